@@ -1,0 +1,10 @@
+# Where each named parameter lies in a row of doubles, called `theta` throughout the core.
+# The methods need the GIL.
+cdef class Columns:
+    cdef readonly dict places  # name -> Place
+    cdef readonly Py_ssize_t width  # of the whole row, also when `places` is a selection
+    cdef list entries
+
+    # Whole-number parameters become ints, and vector parameters arrays.
+    cdef dict read(self, const double* theta)
+    cdef int write(self, values, double* theta) except -1

@@ -1,0 +1,1 @@
+"""Makes the kernels' names visible to Python. The formulas are inline, in kernel.pxd."""

@@ -1,0 +1,39 @@
+# The contract between the loops and a model. A thread makes its own Simulator and Watch for each
+# block of work, so both may hold scratch space. Failure is an exception, signalled by -1.
+from oddsocks.core.random cimport Rng
+
+
+cdef int out_of_memory() except -1 nogil
+
+
+# What a running simulation may ask of the loop that started it.
+cdef class Watch:
+    cdef const unsigned char[::1] cancelled
+    cdef Py_ssize_t unchecked
+
+    # Whether a simulation whose first `done` outputs are final can no longer be accepted.
+    # `done` never falls within a simulation. On True the model may return at once.
+    cdef bint lost(self, const double* output, Py_ssize_t done) noexcept nogil
+    # Reports work, in units of roughly 50 ns. Raises on Ctrl-C, or when the run is over.
+    cdef int spend(self, Py_ssize_t work) except -1 nogil
+
+
+cdef class Simulator:
+    cdef readonly Py_ssize_t size  # outputs of one simulation
+    cdef readonly bint batched
+
+    # For a batched model only: simulates `count` adjacent rows from one stream. The calls of
+    # `simulate` that follow collect them in order.
+    cdef int prepare(self, Rng* rng, const double* thetas, Py_ssize_t count) except -1 nogil
+    # Writes `size` outputs, drawing from `rng` alone. Stopping early must not change them.
+    cdef int simulate(self, Rng* rng, const double* theta, double* output,
+                      Watch watch) except -1 nogil
+    # Of the observation that this simulator was built with.
+    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil
+
+
+# A function from the outputs, with NaN at each gap, to `size` summaries.
+cdef class Summary:
+    cdef readonly Py_ssize_t size
+
+    cdef int apply(self, const double* output, double* summary) except -1 nogil

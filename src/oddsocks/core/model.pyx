@@ -1,0 +1,89 @@
+"""The base classes of the model contract."""
+from cpython.exc cimport PyErr_CheckSignals
+from libc.stdint cimport int64_t, uint64_t
+
+from oddsocks.core.random cimport stream
+
+import numpy as np
+
+
+class Cancelled(Exception):
+    """The run no longer needs this block of work."""
+
+
+cdef int out_of_memory() except -1 nogil:
+    with gil:
+        raise MemoryError
+
+
+cdef class Watch:
+    def __init__(self, cancelled):
+        self.cancelled = cancelled
+
+    cdef bint lost(self, const double* output, Py_ssize_t done) noexcept nogil:
+        return False
+
+    cdef int spend(self, Py_ssize_t work) except -1 nogil:
+        self.unchecked += work
+        if self.unchecked < 200_000 and not self.cancelled[0]:
+            return 0
+        self.unchecked = 0
+        return check_interrupts(self.cancelled[0])
+
+
+cdef int check_interrupts(bint cancelled) except -1 with gil:
+    if cancelled:
+        raise Cancelled
+    return PyErr_CheckSignals()
+
+
+cdef class Simulator:
+    cdef int prepare(self, Rng* rng, const double* thetas, Py_ssize_t count) except -1 nogil:
+        return 0
+
+    cdef int simulate(self, Rng* rng, const double* theta, double* output,
+                      Watch watch) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    def run(self, const double[:, ::1] thetas, uint64_t key, const int64_t[::1] tickets,
+            Watch watch):
+        """The whole output for each row of parameters, from the stream of its ticket."""
+        cdef Py_ssize_t i, count = tickets.shape[0]
+        cdef double[:, ::1] outputs = np.empty((count, self.size))
+        cdef Rng rng
+        with nogil:
+            for i in range(count):
+                rng = stream(key, tickets[i])
+                if self.batched and i == 0:
+                    self.prepare(&rng, &thetas[0, 0], count)
+                self.simulate(&rng, &thetas[i, 0], &outputs[i, 0], watch)
+                watch.spend(1)
+        return np.asarray(outputs)
+
+    def log_likelihoods(self, const double[:, ::1] thetas):
+        cdef Py_ssize_t i
+        cdef double[::1] values = np.empty(thetas.shape[0])
+        with nogil:
+            for i in range(thetas.shape[0]):
+                self.log_likelihood(&thetas[i, 0], &values[i])
+        return np.asarray(values)
+
+
+cdef class Summary:
+    cdef int apply(self, const double* output, double* summary) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    def run(self, const double[:, ::1] outputs):
+        """The summaries of each row of outputs."""
+        cdef Py_ssize_t i
+        cdef double[:, ::1] summaries = np.empty((outputs.shape[0], self.size))
+        with nogil:
+            for i in range(outputs.shape[0]):
+                self.apply(&outputs[i, 0], &summaries[i, 0])
+        return np.asarray(summaries)

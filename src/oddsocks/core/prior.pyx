@@ -1,0 +1,333 @@
+"""Priors as maps from a latent point to the parameters."""
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
+from libc.math cimport INFINITY, NAN, exp, fabs, floor, isfinite, isnan, log
+
+from oddsocks.core.random cimport normal, uniform
+
+import numpy as np
+
+cdef enum:
+    REACH = 8  # tables cover this many standard deviations of z on each side
+    GUIDES = 512  # entries of a guide table to a standard deviation
+
+TABLE_REACH = REACH
+
+
+cdef inline Py_ssize_t last_at_most(const double* knots, Py_ssize_t low, Py_ssize_t high,
+                                    double value) noexcept nogil:
+    cdef Py_ssize_t middle
+    while low < high:
+        middle = (low + high + 1) >> 1
+        if knots[middle] <= value:
+            low = middle
+        else:
+            high = middle - 1
+    return low
+
+
+cdef class Factor:
+    def __cinit__(self):
+        self.dimensions = self.width = 1
+
+    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
+                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef double log_density(self, const double* theta) except? -1:
+        raise NotImplementedError
+
+
+cdef class Line(Factor):
+    """shift + scale z, then exp or floor: the uniform and normal families."""
+    cdef double shift, scale
+    cdef bint logarithmic, whole
+
+    def __init__(self, shift, scale, *, flat, logarithmic=False, whole=False):
+        self.shift, self.scale = shift, scale
+        self.flat, self.logarithmic, self.whole = flat, logarithmic, whole
+
+    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
+                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double step
+        for i in range(count):
+            step = self.scale * z[i * z_step]
+            step = self.shift + (floor(step) if self.whole else step)
+            theta[i * theta_step] = exp(step) if self.logarithmic else step
+        return 0
+
+    cdef double log_density(self, const double* theta) except? -1:
+        if self.logarithmic and theta[0] <= 0:
+            return -INFINITY
+        cdef double value = log(theta[0]) if self.logarithmic else theta[0]
+        cdef double z = (value - self.shift) / self.scale
+        if self.flat and not (0 <= z and (z < 1 if self.whole else z <= 1)):
+            return -INFINITY
+        return (0 if self.flat else -0.5 * z * z) - (value if self.logarithmic else 0)
+
+
+cdef class Curve(Factor):
+    """Any continuous distribution: its quantile function as a quintic in each cell of z.
+
+    Cells that could not be fitted hold NaN. There, and beyond the table, SciPy answers.
+    """
+    cdef const double[:, ::1] quintics
+    cdef const double[::1] knots
+    cdef double density, low, high
+    cdef object exact_quantile, exact_log_density
+
+    def __init__(self, quintics, knots, support, exact_quantile, exact_log_density):
+        self.quintics, self.knots = quintics, knots
+        self.density = len(quintics) / (2.0 * REACH)
+        self.low, self.high = support
+        self.exact_quantile, self.exact_log_density = exact_quantile, exact_log_density
+
+    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
+                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t i, cell
+        cdef double t, value
+        cdef bint missed = False
+        for i in range(count):
+            t, value = (z[i * z_step] + REACH) * self.density, NAN
+            if 0 <= t < self.quintics.shape[0]:
+                cell = <Py_ssize_t>t
+                value = quintic(&self.quintics[cell, 0], t - cell)
+                value = self.low if value < self.low else value
+                value = self.high if value > self.high else value
+            theta[i * theta_step] = value
+            missed |= value != value
+        return self.ask_scipy(z, z_step, theta, theta_step, count) if missed else 0
+
+    cdef int ask_scipy(self, const double* z, Py_ssize_t z_step, double* theta,
+                       Py_ssize_t theta_step, Py_ssize_t count) except -1 with gil:
+        cdef Py_ssize_t i
+        rows = [i for i in range(count) if isnan(theta[i * theta_step])]
+        values = self.exact_quantile(np.array([z[i * z_step] for i in rows]))
+        for i, value in zip(rows, values.tolist()):
+            theta[i * theta_step] = value
+        return 0
+
+    cdef double log_density(self, const double* theta) except? -1:
+        # The normal density of z over the slope of the quantile function.
+        cdef Py_ssize_t last = self.quintics.shape[0] - 1
+        cdef Py_ssize_t cell = last_at_most(&self.knots[0], 0, last, theta[0])
+        cdef const double* c = &self.quintics[cell, 0]
+        cdef double rise = self.knots[cell + 1] - self.knots[cell], t, slope = NAN
+        if not self.low <= theta[0] <= self.high:
+            return -INFINITY
+        t = (theta[0] - self.knots[cell]) / rise
+        if 0 <= t <= 1 and rise > 1e-9 * fabs(theta[0]):
+            for _ in range(5):
+                slope = c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5])))
+                t -= (quintic(c, t) - theta[0]) / slope
+        if not slope > 0:
+            return self.exact_log_density(theta[0])
+        t = (cell + t) / self.density - REACH
+        return -0.5 * t * t - 0.9189385332046728 - log(slope * self.density)
+
+
+cdef inline double quintic(const double* c, double t) noexcept nogil:
+    cdef double square = t * t
+    return c[0] + t * c[1] + square * (c[2] + t * c[3] + square * (c[4] + t * c[5]))
+
+
+cdef class Steps(Factor):
+    """Any discrete distribution: step i, from z = edges[i] on, gives values[i].
+
+    Far out in a wide distribution a step spans several whole numbers of equal mass.
+    """
+    cdef const double[::1] edges, values, spans, log_masses
+    cdef const Py_ssize_t[::1] guide
+
+    def __init__(self, edges, values, spans, log_masses):
+        self.edges, self.values, self.spans, self.log_masses = edges, values, spans, log_masses
+        grid = np.arange(-REACH * GUIDES, REACH * GUIDES + 1) / <double>GUIDES
+        grid[0], grid[len(grid) - 1] = -INFINITY, INFINITY
+        self.guide = np.searchsorted(edges[:len(values)], grid, "right") - 1
+
+    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
+                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t i, cell, step
+        cdef double x, within
+        for i in range(count):
+            x = z[i * z_step]
+            cell = <Py_ssize_t>min(max((x + REACH) * GUIDES, 0.0), 2.0 * REACH * GUIDES - 1)
+            step = last_at_most(&self.edges[0], self.guide[cell], self.guide[cell + 1], x)
+            theta[i * theta_step] = self.values[step]
+            if self.spans[step] > 1:
+                within = (x - self.edges[step]) / (self.edges[step + 1] - self.edges[step])
+                theta[i * theta_step] += floor(within * self.spans[step]) if within < 1 else 0
+        return 0
+
+    cdef double log_density(self, const double* theta) except? -1:
+        cdef Py_ssize_t step = last_at_most(&self.values[0], 0, self.values.shape[0] - 1, theta[0])
+        if 0 <= theta[0] - self.values[step] <= self.spans[step] - 1:
+            return self.log_masses[step]
+        return -INFINITY
+
+
+cdef class Affine(Factor):
+    """mean + root z: a multivariate normal or, with no columns in `root`, fixed numbers."""
+    cdef const double[::1] mean
+    cdef const double[:, ::1] root, inverse
+
+    def __init__(self, mean, root):
+        self.mean, self.root = mean, np.ascontiguousarray(root)
+        self.inverse = np.ascontiguousarray(np.linalg.pinv(root) if root.size else root.T)
+        self.width, self.dimensions = root.shape
+
+    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
+                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t i, j, k
+        cdef double value
+        for i in range(count):
+            for j in range(self.width):
+                value = self.mean[j]
+                for k in range(self.dimensions):
+                    value += self.root[j, k] * z[i * z_step + k]
+                theta[i * theta_step + j] = value
+        return 0
+
+    cdef double log_density(self, const double* theta) except? -1:
+        cdef Py_ssize_t j, k
+        cdef double z, total = 0
+        for k in range(self.dimensions):
+            z = 0
+            for j in range(self.width):
+                z += self.inverse[k, j] * (theta[j] - self.mean[j])
+            total -= 0.5 * z * z
+        return total
+
+
+cdef class Sticks(Factor):
+    """A Dirichlet distribution: each value is a beta-distributed share of what the last left."""
+    cdef Space shares
+    cdef list alpha
+
+    def __init__(self, shares, alpha):
+        self.shares, self.alpha = Space(shares), list(alpha)
+        self.width, self.dimensions = len(alpha), len(shares)
+
+    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
+                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t i, j
+        cdef double left
+        for j in range(self.dimensions):
+            (<Factor>self.shares.factors[j]).transform(z + j, z_step, theta + j, theta_step, count)
+        for i in range(count):
+            left = 1
+            for j in range(self.dimensions):
+                theta[i * theta_step + j] *= left
+                left -= theta[i * theta_step + j]
+            theta[i * theta_step + self.dimensions] = left
+        return 0
+
+    cdef double log_density(self, const double* theta) except? -1:
+        cdef Py_ssize_t j
+        cdef double total = 0, density = 0
+        for j in range(self.width):
+            if not theta[j] > 0:
+                return -INFINITY
+            total += theta[j]
+            density += (<double>self.alpha[j] - 1) * log(theta[j])
+        return density if fabs(total - 1) < 1e-9 else -INFINITY
+
+
+@cython.final
+cdef class Space:
+    """The factors side by side, then any derived values.
+
+    `complete(given)` returns the derived values, or None for a point outside the prior.
+    """
+
+    def __init__(self, factors, complete=None, Columns given=None, Columns derived=None):
+        cdef Py_ssize_t i
+        self.owned, self.factor_count = tuple(factors), len(factors)
+        self.complete, self.given, self.derived = complete, given, derived
+        self.is_flat = np.array([f.flat for f in factors for _ in range(f.dimensions)], bool)
+        self.flat, self.dimensions = self.is_flat.view(np.uint8), len(self.is_flat)
+        self.drawn = sum([factor.width for factor in factors])
+        self.width = self.drawn if derived is None else derived.width
+        self.factors = <void**>PyMem_Malloc(self.factor_count * sizeof(void*))
+        if self.factors == NULL:
+            raise MemoryError
+        for i in range(self.factor_count):
+            self.factors[i] = <void*>self.owned[i]
+
+    def __dealloc__(self):
+        PyMem_Free(self.factors)
+
+    cdef void draw(self, Rng* rng, double* z, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t i, j, step = self.dimensions
+        for j in range(step):
+            if self.flat[j]:
+                for i in range(count):
+                    z[i * step + j] = uniform(rng)
+            else:
+                for i in range(count):
+                    z[i * step + j] = normal(rng)
+
+    cdef double log_latent(self, const double* z) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef double total = 0
+        for j in range(self.dimensions):
+            if not self.flat[j]:
+                total -= 0.5 * z[j] * z[j]
+            elif not 0 < z[j] < 1:
+                return -INFINITY
+        return total
+
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(self.factor_count):
+            (<Factor>self.factors[i]).transform(z, self.dimensions, theta, self.width, count)
+            z += (<Factor>self.factors[i]).dimensions
+            theta += (<Factor>self.factors[i]).width
+        return 0
+
+    cdef int admit(self, double* theta) except -1 nogil:
+        cdef Py_ssize_t j
+        for j in range(self.drawn):
+            if not isfinite(theta[j]):
+                return 0
+        return 1 if self.complete is None else self.call_complete(theta)
+
+    cdef int call_complete(self, double* theta) except -1 nogil:
+        with gil:
+            return complete_row(self, theta)
+
+    cdef double log_density(self, const double* theta) except? -1:
+        cdef Factor factor
+        cdef double total = 0
+        for factor in self.owned:
+            total += factor.log_density(theta)
+            theta += factor.width
+        return total
+
+    def values(self, const double[:, ::1] z):
+        """The parameters at each latent point, without derived values."""
+        thetas = np.zeros((z.shape[0], self.width))
+        cdef double[:, ::1] view = thetas
+        if z.shape[0] and z.shape[1] and self.width:
+            self.transform(&z[0, 0], &view[0, 0], z.shape[0])
+        elif z.shape[0] and self.width:
+            self.transform(NULL, &view[0, 0], z.shape[0])
+        return thetas
+
+    def holds(self, double[:, ::1] thetas):
+        """Whether the prior holds each row. Derived values are filled in."""
+        cdef Py_ssize_t i
+        return np.array([
+            self.log_density(&thetas[i, 0]) > -INFINITY and self.admit(&thetas[i, 0]) == 1
+            for i in range(thetas.shape[0])
+        ], bool)
+
+
+cdef int complete_row(Space space, double* theta) except -1:
+    derived = space.complete(space.given.read(theta))
+    if derived is None:
+        return 0
+    space.derived.write(derived, theta)
+    return 1

@@ -1,0 +1,44 @@
+# One candidate's trial: simulate, summarise, and measure the distance to the observation.
+from oddsocks.core.model cimport Simulator, Summary, Watch
+from oddsocks.core.random cimport Rng
+
+
+cpdef enum Norm:
+    EUCLIDEAN, MANHATTAN, CHEBYSHEV, WASSERSTEIN, CUSTOM
+
+# The loops record a candidate as a row: these fields, then theta, then z and the summaries if
+# they are asked for. REACH is the smallest tolerance that accepts the candidate.
+cpdef enum Field:
+    TICKET, DISTANCE, REACH, LOG_WEIGHT, THETA
+
+
+cdef class Trial(Watch):
+    cdef Simulator simulator
+    cdef Summary summary  # None if the outputs are the series below
+    cdef object custom, scratch
+    cdef Norm norm
+    cdef bint streaming, root, stopped
+    cdef readonly Py_ssize_t size  # summaries; 0 when the trial scores by likelihood
+    cdef Py_ssize_t done
+    cdef double memory, total, ceiling, sample_weight
+    cdef const Py_ssize_t[::1] gaps  # among the outputs
+    cdef const Py_ssize_t[::1] previous  # the entry one time step before each, or -1
+    cdef const double[::1] observed, weights  # a weight of 0 marks a gap
+    cdef const double[::1] ordered  # the observed sample, for the Wasserstein distance
+    cdef double[::1] output, series, running, summaries
+
+    # Sets `distance`: NaN if the simulation failed, and perhaps inf if it exceeds `limit`.
+    # Otherwise `summaries` holds the simulation's summaries until the next call.
+    cdef int run(self, Rng* rng, const double* theta, double limit,
+                 double* distance) except -1 nogil
+    cdef void advance(self, const double* series, Py_ssize_t end) noexcept nogil
+    cdef int finish(self, double* distance) except -1 nogil
+
+
+# A list of rows that grows without the GIL.
+cdef class Rows:
+    cdef double* data
+    cdef readonly Py_ssize_t count, width
+    cdef Py_ssize_t capacity
+
+    cdef double* append(self) except NULL nogil

@@ -1,0 +1,157 @@
+"""From a candidate to its distance."""
+cimport cython
+from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, sqrt
+from libc.stdlib cimport free, realloc
+from libc.string cimport memcpy
+
+from oddsocks.core.model cimport out_of_memory
+
+import numpy as np
+
+
+@cython.final
+cdef class Trial(Watch):
+    def __init__(self, Simulator simulator, cancelled, metric=None):
+        """Without a `metric`, the distance is minus the log-likelihood."""
+        self.simulator, self.cancelled = simulator, cancelled
+        self.summaries = np.empty(1)
+        if metric is None:
+            return
+        self.summary = metric.compile_summary()
+        self.observed, self.weights, self.gaps = metric.target, metric.weights, metric.gaps
+        self.norm, self.custom = metric.norm, metric.custom
+        self.memory, self.root, self.previous = metric.memory, metric.root, metric.previous
+        self.size = self.observed.shape[0]
+        self.streaming = self.summary is None and self.norm < WASSERSTEIN and metric.stop_early
+        # The padding keeps two threads' scratch space off one cache line.
+        self.output = np.empty(metric.outputs + 8)
+        self.series, self.running, self.summaries = np.empty((3, self.size + 8))
+        self.scratch = np.asarray(self.summaries)[:self.size]
+        if self.norm == WASSERSTEIN:
+            self.ordered = np.sort(metric.target[metric.weights != 0])
+            self.sample_weight = metric.weights.max()
+
+    cdef bint lost(self, const double* output, Py_ssize_t done) noexcept nogil:
+        if self.streaming:
+            self.advance(output, done)
+            self.stopped = self.total > self.ceiling
+        return self.stopped
+
+    cdef int run(self, Rng* rng, const double* theta, double limit,
+                 double* distance) except -1 nogil:
+        if self.size == 0:
+            self.simulator.log_likelihood(theta, distance)
+            distance[0] = -distance[0] if distance[0] < INFINITY else NAN
+            return 0
+        self.done, self.total, self.stopped = 0, 0, False
+        # The margin leaves a distance that rounding puts on the limit to the caller's own test.
+        self.ceiling = (limit * limit if self.norm == EUCLIDEAN else limit) * (1 + 1e-9)
+        self.simulator.simulate(rng, theta, &self.output[0], self)
+        if self.stopped:
+            distance[0] = INFINITY
+            return 0
+        return self.finish(distance)
+
+    cdef inline void advance(self, const double* series, Py_ssize_t end) noexcept nogil:
+        # The built-in summaries: s[t] = x[t] + memory s[t - 1] in each channel, then its root.
+        cdef Py_ssize_t i
+        cdef double value, gap, total = self.total
+        for i in range(self.done, end):
+            value = series[i] if self.weights[i] != 0 else 0
+            if self.memory != 0:
+                if self.previous[i] >= 0:
+                    value += self.memory * self.running[self.previous[i]]
+                self.running[i] = value
+            if self.root:
+                value = copysign(sqrt(fabs(value)), value)
+            self.summaries[i] = value
+            gap = fabs(value - self.observed[i]) * self.weights[i]
+            if self.norm != CHEBYSHEV:
+                total += gap * gap if self.norm == EUCLIDEAN else gap
+            elif gap > total or gap != gap:
+                total = gap
+        self.done, self.total = end, total
+
+    cdef inline int finish(self, double* distance) except -1 nogil:
+        cdef Py_ssize_t i
+        if self.summary is None:
+            self.advance(&self.output[0], self.size)
+        else:
+            for i in range(self.gaps.shape[0]):
+                self.output[self.gaps[i]] = 0
+            for i in range(self.output.shape[0] - 8):
+                if not isfinite(self.output[i]):
+                    distance[0] = NAN
+                    return 0
+            for i in range(self.gaps.shape[0]):
+                self.output[self.gaps[i]] = NAN
+            self.summary.apply(&self.output[0], &self.series[0])
+            self.advance(&self.series[0], self.size)
+        if not isfinite(self.total):
+            distance[0] = NAN
+        elif self.norm >= WASSERSTEIN:
+            return compare_whole(self, distance)
+        else:
+            distance[0] = sqrt(self.total) if self.norm == EUCLIDEAN else self.total
+        return 0
+
+    def summarise(self, const double[::1] series):
+        """The built-in summary of one series."""
+        self.done = 0
+        self.advance(&series[0], self.size)
+        return self.scratch.copy()
+
+    def distances(self, const double[:, ::1] rows):
+        """For a metric with no summary of its own, the distance of each row."""
+        cdef Py_ssize_t i
+        cdef double[::1] distances = np.empty(rows.shape[0])
+        for i in range(rows.shape[0]):
+            self.done, self.total = 0, 0
+            memcpy(&self.output[0], &rows[i, 0], self.size * sizeof(double))
+            self.finish(&distances[i])
+        return np.asarray(distances)
+
+
+cdef int compare_whole(Trial trial, double* distance) except -1 with gil:
+    if trial.norm == CUSTOM:
+        distance[0] = trial.custom(trial.scratch)
+        return 0
+    cdef Py_ssize_t i, count = trial.ordered.shape[0]
+    # Between equally large samples on a line, the best transport pairs them in order.
+    for i in range(trial.size):
+        if trial.weights[i] == 0:
+            trial.summaries[i] = INFINITY  # sorts the gaps last
+    trial.scratch.sort()
+    distance[0] = 0
+    for i in range(count):
+        distance[0] += fabs(trial.summaries[i] - trial.ordered[i])
+    distance[0] *= trial.sample_weight / count
+    return 0
+
+
+@cython.final
+cdef class Rows:
+    def __init__(self, Py_ssize_t width):
+        self.width = width
+
+    def __dealloc__(self):
+        free(self.data)
+
+    cdef double* append(self) except NULL nogil:
+        cdef Py_ssize_t capacity = 2 * self.capacity + 16
+        cdef double* grown
+        if self.count == self.capacity:
+            grown = <double*>realloc(self.data, capacity * self.width * sizeof(double))
+            if grown == NULL:
+                out_of_memory()
+            self.data, self.capacity = grown, capacity
+        self.count += 1
+        return self.data + (self.count - 1) * self.width
+
+    def array(self):
+        rows = np.empty((self.count, self.width))
+        cdef double[:, ::1] view = rows
+        if self.count:
+            with nogil:
+                memcpy(&view[0, 0], self.data, self.count * self.width * sizeof(double))
+        return rows

@@ -1,0 +1,1 @@
+"""Data as users hold it, and its distance from the observation."""

@@ -1,0 +1,151 @@
+"""Fits a Gaussian mixture proposal to weighted points in the latent space."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from oddsocks.runtime.job import Gaussians
+
+MOST_POINTS = 2000
+PRIOR_SHARE = 0.02  # bounds every importance weight
+
+
+def effective_size(weights: np.ndarray) -> float:
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def moments(z: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    mean = weights @ z / weights.sum()
+    return mean, (z - mean).T * (weights / weights.sum()) @ (z - mean)
+
+
+def fit_proposal(
+    z: np.ndarray,
+    weights: np.ndarray,
+    held_out: np.ndarray,
+    flat: np.ndarray,
+    *,
+    inflation: float,
+    wide_share: float,
+    effective: float,
+    previous: Gaussians | None = None,
+) -> Gaussians | None:
+    """Components at `inflation` times their covariance, a wide Gaussian, and the prior.
+
+    `effective` is the points' effective number, and `held_out` marks those that choose the
+    number of components. The last wide Gaussian of a `previous` proposal is kept as well, so that
+    one unlucky fit loses no tail. None stands for the prior.
+    """
+    active = _informed(z, weights, flat, effective)
+    if not len(active) or effective < 4:
+        return None
+    step = -(-len(z) // max(MOST_POINTS, 100 * len(active)))
+    mean, covariance = moments(z[:, active], weights)
+    # Few points understate the spread in some direction, so lean toward the diagonal.
+    lean = min(len(active) / effective, 1) ** 2 * (effective < 10 * len(active)) + 1e-12
+    covariance += np.diag(lean * covariance.diagonal() + 1e-30 * mean**2 + 1e-300)
+    root = np.linalg.cholesky(covariance)
+    white = np.linalg.solve(root, (z[::step, active] - mean).T).T
+    weights, held_out = weights[::step], held_out[::step]
+    shares, means, covariances = _best_mixture(white, weights, held_out, effective)
+
+    # In many dimensions a fixed factor would put the wide Gaussian's draws all far outside.
+    widening = inflation * (1 + 2 / np.sqrt(len(active)))
+    parts = [
+        (
+            shares * (1 - PRIOR_SHARE - wide_share),
+            means @ root.T + mean,
+            root @ np.linalg.cholesky(inflation * covariances),
+        ),
+        ([wide_share], [mean], [np.sqrt(widening) * root]),
+    ]
+    if previous is not None and np.array_equal(previous.active, active):
+        parts[1:] = [
+            ([0.4 * wide_share], previous.means[-1:], previous.roots[-1:]),
+            ([0.6 * wide_share], *parts[1][1:]),
+        ]
+    return Gaussians(active, *(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+def _informed(z: np.ndarray, weights: np.ndarray, flat: np.ndarray, effective: float) -> np.ndarray:
+    """The coordinates on which the points differ from the prior. It draws the others best."""
+    if z.shape[1] <= 2:
+        return np.arange(z.shape[1])
+    standard = np.where(flat, (z - 0.5) * np.sqrt(12), z)
+    mean, covariance = moments(standard, weights)
+    excess = abs(covariance - np.eye(len(mean))) / (1 + np.diag(np.where(flat, -0.1, 0.4)))
+    return np.flatnonzero(np.maximum(abs(mean), excess.max(axis=0)) * np.sqrt(effective) > 3.5)
+
+
+Components = tuple[np.ndarray, np.ndarray, np.ndarray]  # shares, means, covariances
+
+
+def _best_mixture(
+    white: np.ndarray, weights: np.ndarray, held_out: np.ndarray, effective: float
+) -> Components:
+    """Doubles the components while that clearly helps on held-out points."""
+    d = white.shape[1]
+    best = grown = np.ones(1), np.zeros((1, d)), np.eye(d)[None]
+    if held_out.all() or not held_out.any():
+        return best
+    counts = weights * effective / weights.sum()
+
+    def score(components: Components) -> float:
+        # The floor stands for the wide Gaussian, which covers what the components miss.
+        density = np.exp(_log_terms(white[held_out], *components)).sum(axis=0)
+        floor = 0.05 * np.exp(-0.125 * (white[held_out] ** 2).sum(axis=1)) / 2**d + 1e-300
+        return float(np.average(np.log(density + floor), weights=counts[held_out] + 1e-300))
+
+    best_score, misses = score(best), 0
+    while misses < 2 and 2 * len(grown[0]) <= min(effective / (5 * (d + 1)), 32):
+        grown = _maximise(white[~held_out], counts[~held_out], _split(grown))
+        misses += 1
+        if (grown_score := score(grown)) > best_score + 0.08:
+            best, best_score, misses = grown, grown_score, 0
+    return _maximise(white, counts, best) if len(best[0]) > 1 else best
+
+
+def _split(components: Components) -> Components:
+    """Each component becomes two, along its longest axis."""
+    shares, means, covariances = components
+    variances, axes = np.linalg.eigh(covariances)
+    offsets = 0.8 * axes[:, :, -1] * np.sqrt(variances[:, -1:])
+    narrower = covariances - offsets[:, :, None] * offsets[:, None, :]
+    return (
+        np.tile(shares / 2, 2),
+        np.vstack([means - offsets, means + offsets]),
+        np.vstack([narrower] * 2),
+    )
+
+
+def _log_terms(
+    x: np.ndarray, shares: np.ndarray, means: np.ndarray, covariances: np.ndarray
+) -> np.ndarray:
+    roots = np.linalg.cholesky(covariances)
+    white = np.linalg.inv(roots) @ (x.T - means[:, :, None])
+    scales = np.log(shares) - np.log(np.diagonal(roots, axis1=1, axis2=2)).sum(axis=1)
+    return scales[:, None] - 0.5 * np.einsum("kdn,kdn->kn", white, white)
+
+
+def _maximise(x: np.ndarray, counts: np.ndarray, components: Components) -> Components:
+    """Expectation-maximisation, with one pseudo-point that keeps a component from collapsing."""
+    identity, last = np.eye(x.shape[1]), -np.inf
+    for _ in range(30):
+        terms = _log_terms(x, *components)
+        largest = terms.max(axis=0)
+        belonging = np.exp(terms - largest)
+        total = belonging.sum(axis=0)
+        belonging *= counts / total
+        sizes = belonging.sum(axis=1) + 1e-6
+        means = belonging @ x / sizes[:, None]
+        centred = x.T - means[:, :, None]
+        scatter = (centred * belonging[:, None]) @ centred.transpose(0, 2, 1)
+        spread = np.trace(scatter, axis1=1, axis2=2) / (sizes * len(identity))
+        pseudo = 0.5 * spread + 1 / (1 + sizes**4) + 1e-12
+        covariances = (scatter + pseudo[:, None, None] * identity) / (sizes[:, None, None] + 0.5)
+        components = sizes / sizes.sum(), means, covariances
+        fit = counts @ (largest + np.log(total)) / counts.sum()
+        if fit < last + 0.002:
+            break
+        last = fit
+    return components

@@ -1,0 +1,166 @@
+"""The sock-drawing simulator and its exact likelihood."""
+cimport cython
+from libc.math cimport INFINITY, M_LN2, M_PI, fabs, log, log1p, rint
+from libc.stdint cimport int64_t
+
+from oddsocks.core.model cimport Simulator, Watch
+from oddsocks.core.random cimport Rng, below
+
+import math
+
+import numpy as np
+
+cdef enum:
+    TABULATED = 2048
+
+cdef double[TABULATED] log_factorial
+log_factorial = [math.lgamma(n + 1) for n in range(TABULATED)]
+
+
+cdef inline int64_t count_pairs(int64_t n, double proportion, bint nearest) noexcept nogil:
+    if nearest:
+        return min(<int64_t>rint(0.5 * n * proportion), n >> 1)
+    return <int64_t>rint((n >> 1) * proportion)
+
+
+@cython.final
+cdef class Urn(Simulator):
+    cdef int64_t picked, singles, pairs
+    cdef Py_ssize_t n_socks, prop_pairs
+    cdef bint nearest
+
+    def __init__(self, picked, nearest, n_socks, prop_pairs, singles=0, pairs=0):
+        """`n_socks` and `prop_pairs` are places in theta. An observed count of -1 is a gap."""
+        self.size, self.picked, self.nearest = 2, picked, nearest
+        self.n_socks, self.prop_pairs = n_socks, prop_pairs
+        self.singles, self.pairs = singles, pairs
+
+    cdef int simulate(self, Rng* source, const double* theta, double* output,
+                      Watch watch) except -1 nogil:
+        # The wash is three runs: partners of socks already drawn, odd socks, whole pairs.
+        cdef Rng rng = source[0]
+        cdef int64_t left = <int64_t>theta[self.n_socks], drawn = min(self.picked, left)
+        cdef int64_t unpaired = left - 2 * count_pairs(left, theta[self.prop_pairs], self.nearest)
+        cdef int64_t sock, matched, opened, partners = 0, pairs = 0, last = left - drawn, pause
+        while left > last:
+            pause = max(last, left - 1_000_000)
+            while left > pause:
+                sock = below(&rng, left)
+                matched, opened = sock < partners, sock >= unpaired
+                pairs += matched
+                partners += opened - matched
+                unpaired += 2 * opened - 1
+                left -= 1
+            if drawn > 256:
+                watch.spend(min(drawn, 1_000_000) >> 5)
+        output[0], output[1] = drawn - 2 * pairs, pairs
+        return 0
+
+    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
+        cdef int64_t n = <int64_t>theta[self.n_socks], drawn = min(self.picked, n)
+        cdef int64_t whole = count_pairs(n, theta[self.prop_pairs], self.nearest)
+        cdef int64_t pairs = self.pairs if self.pairs >= 0 else (drawn - self.singles) >> 1
+        cdef int64_t singles = self.singles if self.singles >= 0 else drawn - 2 * pairs
+        value[0] = -INFINITY
+        if singles >= 0 and pairs >= 0 and singles + 2 * pairs == drawn:
+            value[0] = log_chance(singles, pairs, whole, n - 2 * whole)
+        return 0
+
+
+cdef double log_chance(int64_t s, int64_t p, int64_t g, int64_t f) noexcept nogil:
+    # C(g, p) sum_k C(f, k) C(g - p, s - k) 2^(s - k) / C(2g + f, s + 2p), where k of the s singles
+    # are odd socks. One term is computed in logs, and the rest by their ratios to it.
+    cdef int64_t low = max(<int64_t>0, s - (g - p)), high = min(f, s), m = 2 * g + f
+    cdef int64_t k, anchor = low, top = high
+    cdef double total = 1, term = 1
+    if p > g or low > high:
+        return -INFINITY
+    if m >= TABULATED or high - low > 32:  # from the largest term, so that none overflows
+        while anchor < top:
+            k = (anchor + top) >> 1
+            anchor, top = (k + 1, top) if next_ratio(k, s, g - p, f) > 1 else (anchor, k)
+    for k in range(anchor, high):
+        term *= next_ratio(k, s, g - p, f)
+        total += term
+        if term < 1e-20:
+            break
+    term, k = 1, anchor
+    while k > low and term >= 1e-20:
+        k -= 1
+        term /= next_ratio(k, s, g - p, f)
+        total += term
+    if m < TABULATED:
+        term = (log_choose(g, p) + log_choose(f, anchor) + log_choose(g - p, s - anchor)
+                + (s - anchor) * M_LN2 - log_choose(m, s + 2 * p))
+    else:
+        term = log_large_term(anchor, s, p, g, f)
+    return min(term + log(total), 0.0)
+
+
+cdef inline double next_ratio(int64_t k, int64_t s, int64_t unmatched, int64_t f) noexcept nogil:
+    return <double>(f - k) * (s - k) / (2.0 * (k + 1) * (unmatched - s + k + 1))
+
+
+cdef inline double log_choose(int64_t n, int64_t k) noexcept nogil:
+    return log_factorial[n] - log_factorial[k] - log_factorial[n - k]
+
+
+cdef double log_large_term(int64_t k, int64_t s, int64_t p, int64_t g, int64_t f) noexcept nogil:
+    # Log-factorials of a billion cancel to six digits. Instead pick each sock with chance q and
+    # condition on the total: every factor is then a binomial probability of modest size.
+    cdef int64_t m = 2 * g + f, drawn = s + 2 * p
+    cdef double q = <double>drawn / m, rest = <double>(m - drawn) / m
+    return (log_binomial(k, f, q, rest)
+            + log_binomial(p, g, q * q, rest * (1 + q))
+            + log_binomial(s - k, g - p, 2 * q / (1 + q), rest / (1 + q))
+            - log_binomial(drawn, m, q, rest))
+
+
+cdef double log_binomial(int64_t k, int64_t n, double q, double rest) noexcept nogil:
+    # The saddle-point form of Loader (2000). `rest` is 1 - q, free of cancellation.
+    if n == 0:
+        return 0
+    if k == 0:
+        return n * (log1p(-q) if q < 0.5 else log(rest))
+    if k == n:
+        return n * (log1p(-rest) if rest < 0.5 else log(q))
+    return (stirling_error(n) - stirling_error(k) - stirling_error(n - k)
+            - deviance(k, n * q) - deviance(n - k, n * rest)
+            - 0.5 * log(2 * M_PI * k * (<double>(n - k) / n)))
+
+
+cdef double stirling_error(int64_t n) noexcept nogil:
+    cdef double inverse = 1.0 / n, square = inverse * inverse
+    if n < 40:
+        return log_factorial[n] - (n + 0.5) * log(n) + n - 0.5 * log(2 * M_PI)
+    return inverse * (1.0 / 12 - square * (1.0 / 360 - square / 1260))
+
+
+cdef double deviance(double x, double mean) noexcept nogil:
+    # x log(x / mean) + mean - x, by its series where those terms cancel.
+    cdef double v = (x - mean) / (x + mean), total = (x - mean) * v, power = 2 * x * v
+    cdef int j
+    if fabs(v) > 0.1:
+        return x * log(x / mean) + mean - x
+    for j in range(1, 10):
+        power *= v * v
+        total += power / (2 * j + 1)
+    return total
+
+
+def log_chances(const int64_t[:] singles, const int64_t[:] pairs, const int64_t[:] n_pairs,
+                const int64_t[:] n_odd):
+    cdef Py_ssize_t i
+    cdef double[::1] values = np.empty(singles.shape[0])
+    with nogil:
+        for i in range(singles.shape[0]):
+            values[i] = log_chance(singles[i], pairs[i], n_pairs[i], n_odd[i])
+    return np.asarray(values)
+
+
+def pairs_in_wash(const int64_t[:] n_socks, const double[:] prop_pairs, bint nearest):
+    cdef Py_ssize_t i
+    cdef int64_t[::1] pairs = np.empty(n_socks.shape[0], np.int64)
+    for i in range(n_socks.shape[0]):
+        pairs[i] = count_pairs(n_socks[i], prop_pairs[i], nearest)
+    return np.asarray(pairs)

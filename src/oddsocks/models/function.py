@@ -1,0 +1,162 @@
+"""Users' own simulators and likelihoods."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from oddsocks.checks import Signature
+from oddsocks.core.columns import Columns
+from oddsocks.core.random import NumpyStream
+from oddsocks.data.forms import Form, Observation, form_of, is_pandas
+from oddsocks.models._function import Batched, Function, blame
+from oddsocks.models.base import BaseModel
+from oddsocks.priors.prior import BoundPrior
+
+
+def _is_jitted(function: Any) -> bool:
+    return hasattr(function, "py_func") and hasattr(function, "nopython_signatures")
+
+
+class Model(BaseModel):
+    """Wraps `simulate(rng, **parameters)`, `log_likelihood(observed, **parameters)` or both.
+
+    With `batch=True`, `simulate` takes an array for each parameter and returns one row a
+    simulation. Numba `njit` functions run on threads, without the interpreter. `vectors` names the
+    parameters whose last axis is their own in `Model.simulate`; a fit learns that from its prior.
+    """
+
+    def __init__(
+        self,
+        simulate: Callable[..., Any] | None = None,
+        *,
+        log_likelihood: Callable[..., Any] | None = None,
+        batch: bool = False,
+        vectors: tuple[str, ...] | list[str] = (),
+    ) -> None:
+        if simulate is None and log_likelihood is None:
+            raise TypeError("Model needs simulate, log_likelihood or both")
+        self.function, self.log_likelihood, self.batch = simulate, log_likelihood, bool(batch)
+        self.vectors = {vectors} if isinstance(vectors, str) else set(vectors)
+        self._signatures = {
+            scores: Signature.of(name, getattr(function, "py_func", function), first)
+            for scores, name, function, first in (
+                (False, "simulate", simulate, "rng"),
+                (True, "log_likelihood", log_likelihood, "observed"),
+            )
+            if function is not None
+        }
+        functions = [f for f in (simulate, log_likelihood) if f is not None]
+        self.simulates = simulate is not None
+        self.compiled = not batch and all(_is_jitted(function) for function in functions)
+
+    def __repr__(self) -> str:
+        function = self.function or self.log_likelihood
+        return f"Model({getattr(function, '__name__', function)})"
+
+    def identity(self) -> Any:
+        return self.function, self.log_likelihood, self.batch
+
+    def signature(self, likelihood: bool = False) -> Signature:
+        if likelihood not in self._signatures:
+            raise TypeError(
+                "metropolis needs Model(log_likelihood=...): without one use rejection, mcmc or smc"
+                if likelihood
+                else "this Model has only a log_likelihood: use metropolis, or give it a simulator"
+            )
+        return self._signatures[likelihood]
+
+    def bind(self, prior: Any) -> BoundPrior:
+        bound = BoundPrior(prior, {}, {})
+        for scores, signature in self._signatures.items():
+            who, first = ("log_likelihood", "observed") if scores else ("simulate", "rng")
+            # A name that only the other function takes is no mistake.
+            others = [s for s in self._signatures.values() if s is not signature]
+            names = [
+                name
+                for name in bound.columns.places
+                if signature.takes(name) or not any(other.takes(name) for other in others)
+            ]
+            signature.check(f"{who}({first}, ...)", names, "prior", bound.derive is not None)
+        self.vectors |= {name for name, place in bound.columns.places.items() if place.shape}
+        return bound
+
+    def rank(self, name: str) -> int:
+        return int(name in self.vectors)
+
+    def observe(self, observed: Any) -> Observation:
+        if self.function is None:  # a likelihood may read data of any kind
+            return Observation(Form(()), np.zeros(1), copy.deepcopy(observed))
+        form = form_of(observed, "observed")
+        return Observation(form, form.flatten(observed, "observed"), copy.deepcopy(observed))
+
+    def _taken(self, columns: Columns, likelihood: bool = False) -> Columns:
+        return columns.select(
+            [name for name in columns.places if self.signature(likelihood).takes(name)]
+        )
+
+    def simulator(self, columns: Columns, form: Form) -> Function:
+        columns = self._taken(columns)
+        if _is_jitted(self.function) and not self.batch:
+            from oddsocks.models.jit import compile_simulator
+
+            return compile_simulator(self.function, columns, form)
+        return (Batched if self.batch else Function)(self.function, columns, form)
+
+    def likelihood(self, columns: Columns, observation: Observation) -> Function:
+        columns, observed = self._taken(columns, True), observation.given
+        if isinstance(observed, list) and self.function is not None:
+            observed = observation.form.build(observation.flat.copy())
+        if _is_jitted(self.log_likelihood):
+            from oddsocks.models.jit import compile_likelihood
+
+            return compile_likelihood(self.log_likelihood, columns, observed)
+        return Function(self.log_likelihood, columns, Form(()), observed)
+
+    def outputs(
+        self, columns: Columns, thetas: np.ndarray, key: int, workers: Any, form: Form | None = None
+    ) -> tuple[Form, np.ndarray]:
+        if form is not None:
+            return super().outputs(columns, thetas, key, workers, form)
+        if not len(thetas):
+            raise ValueError("size must be at least 1: only a simulation shows the output's shape")
+        form, first = self._first(self._taken(columns), thetas[:1], key)
+        rest = super().outputs(columns, thetas[1:], key, workers, form)[1]
+        return form, np.vstack([first, rest])
+
+    def _first(self, columns: Columns, theta: np.ndarray, key: int) -> tuple[Form, np.ndarray]:
+        """The first simulation shows the form of them all."""
+        assert self.function is not None
+        values = columns.split(theta)
+        if not self.batch:
+            values = {name: v[0] if v.ndim > 1 else v.item() for name, v in values.items()}
+        try:
+            result = self.function(NumpyStream().at(key, 2**63), **values)
+            form = form_of(_first_row(result) if self.batch else result, "the simulator's output")
+            return form, form.flatten_rows(result, 1) if self.batch else form.flatten(result)
+        except Exception as error:
+            blame(error, values)
+            raise
+
+
+def _first_row(batch: Any) -> Any:
+    if isinstance(batch, Mapping):
+        return {key: _first_row(part) for key, part in batch.items()}
+    if isinstance(batch, tuple):
+        return tuple(_first_row(part) for part in batch)
+    if not np.ndim(batch):
+        raise ValueError("with batch=True the simulator must return one row a simulation")
+    return batch.iloc[0] if is_pandas(batch) else batch[0]
+
+
+def as_model(model: Any) -> BaseModel:
+    if isinstance(model, BaseModel):
+        return model
+    if isinstance(model, type) or not callable(model):
+        raise TypeError(
+            f"model must be a function or a model, such as Socks(picked=11), not {model!r}"
+        )
+    return Model(model)

@@ -1,0 +1,98 @@
+"""Karl Broman's socks, as Rasmus Baath modelled them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from oddsocks.checks import Range, counts, one_of, whole_number
+from oddsocks.core.columns import Columns
+from oddsocks.data.forms import Form, Keyed, Observation
+from oddsocks.models._socks import Urn, log_chances, pairs_in_wash
+from oddsocks.models.base import BaseModel
+
+MOST_SOCKS = 2**53
+MOST_PICKED = 10**9
+LABELS = Keyed({"singles": Form(()), "pairs": Form(())})
+
+
+@cache
+def _default_prior() -> Mapping[str, Any]:
+    from scipy import stats
+
+    mean, variance = 30, 15**2
+    n_socks = stats.nbinom(mean**2 / (variance - mean), mean / variance)
+    return {"n_socks": n_socks, "prop_pairs": stats.beta(15, 2)}
+
+
+class Socks(BaseModel):
+    """Draws `picked` socks without replacement, and counts `(singles, pairs)`.
+
+    The wash has `n_socks` socks, a share `prop_pairs` of them in pairs. With `rounding="nearest"`
+    there are round(n_socks prop_pairs / 2) pairs, at most n_socks // 2; with `"floor"` there are
+    round((n_socks // 2) prop_pairs).
+    """
+
+    counts = True
+    form = Form((2,), whole=True)
+    ranges = MappingProxyType({"n_socks": Range(0, MOST_SOCKS, True), "prop_pairs": Range(0, 1)})
+
+    def __init__(self, picked: int, rounding: str = "nearest") -> None:
+        self.picked = whole_number("picked", picked, 0, MOST_PICKED)
+        self.rounding = one_of("rounding", rounding, ("nearest", "floor"))
+
+    def __repr__(self) -> str:
+        return f"Socks(picked={self.picked}, rounding={self.rounding!r})"
+
+    def identity(self) -> Any:
+        return repr(self)
+
+    def default_prior(self) -> Mapping[str, Any]:
+        return _default_prior()
+
+    def observe(self, observed: Any) -> Observation:
+        flat = counts("observed", LABELS.flatten(observed, "observed"))
+        seen = np.nansum(flat * (1, 2))
+        if seen > self.picked:
+            raise ValueError(
+                f"observed shows {seen:.0f} socks (singles + 2 pairs), "
+                f"but only {self.picked} were picked"
+            )
+        return Observation(self.form, flat)
+
+    def simulator(self, columns: Columns, form: Form) -> Urn:
+        return self._urn(columns)
+
+    def likelihood(self, columns: Columns, observation: Observation) -> Urn:
+        return self._urn(columns, *np.nan_to_num(observation.flat, nan=-1).astype(int).tolist())
+
+    def _urn(self, columns: Columns, *observed: int) -> Urn:
+        places = columns.places["n_socks"].start, columns.places["prop_pairs"].start
+        return Urn(self.picked, self.rounding == "nearest", *places, *observed)
+
+    def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        n_socks = values["n_socks"].astype(np.int64, copy=False)
+        shares = values["prop_pairs"].astype(float, copy=False)
+        n_pairs = pairs_in_wash(n_socks, shares, self.rounding == "nearest")
+        return {"n_pairs": n_pairs, "n_odd": n_socks - 2 * n_pairs}
+
+    def enumerate(self, prior: Any, observation: Observation) -> Any:
+        from oddsocks.models.socks_exact import enumerate_washes
+
+        return enumerate_washes(self, prior, observation)
+
+
+def socks_log_likelihood(singles: Any, pairs: Any, n_pairs: Any, n_odd: Any) -> Any:
+    """The log of the chance that singles + 2 pairs socks, drawn from the wash, look like this.
+
+    The arguments broadcast. An impossible draw gives -inf.
+    """
+    given = {"singles": singles, "pairs": pairs, "n_pairs": n_pairs, "n_odd": n_odd}
+    for name, value in given.items():
+        Range(0, MOST_SOCKS, True).check(name, counts(name, value))
+    arrays = np.broadcast_arrays(*(np.asarray(value, np.int64) for value in given.values()))
+    return log_chances(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)[()]

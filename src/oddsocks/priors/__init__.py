@@ -1,0 +1,1 @@
+"""From SciPy distributions to the core's latent space."""

@@ -1,0 +1,68 @@
+"""The one file format: a NumPy .npz archive of plain arrays, with a JSON header. No pickle."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+VERSION = 1
+MOST_BYTES = 2**35
+Loaded = TypeVar("Loaded")
+
+
+def write_archive(
+    path: str | os.PathLike[str], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
+    """Replaces `path` atomically: a crash or a full disk leaves what was there."""
+    path = Path(path).resolve()
+    if not path.parent.is_dir() or path.is_dir():
+        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
+    text = json.dumps({"format": "oddsocks", "version": VERSION, "kind": kind, **header})
+    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
+    try:
+        with open(draft, "wb") as file:
+            np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read_archive(
+    path: str | os.PathLike[str],
+    readers: Mapping[str, Callable[[dict[str, Any], dict[str, np.ndarray]], Loaded]],
+) -> Loaded:
+    """`readers` has, for each kind of file that is welcome, a function of header and arrays."""
+    damaged = ValueError(f"{path} is not an oddsocks file, or is cut short or damaged")
+    with open(path, "rb") as file:
+        try:
+            with np.load(file, allow_pickle=False) as archive:
+                # Members are stored uncompressed, so a small file cannot unpack to a huge one.
+                unpacked = sum(member.file_size for member in archive.zip.infolist())
+                if unpacked > min(os.fstat(file.fileno()).st_size, MOST_BYTES):
+                    raise damaged
+                arrays = {name: archive[name] for name in archive.files}
+            header = json.loads(arrays.pop("header").tobytes())
+            ours, newer = header["format"] == "oddsocks", header["version"] > VERSION
+            kind = str(header["kind"])
+        except Exception as error:
+            raise damaged from error
+    if not ours:
+        raise damaged
+    if newer:
+        raise ValueError(
+            f"{path} has format version {header['version']}, and this oddsocks reads up to "
+            f"{VERSION}: upgrade oddsocks"
+        )
+    if kind not in readers:
+        raise ValueError(f"{path} holds a {kind}, not a {' or '.join(readers)}")
+    try:
+        return readers[kind](header, arrays)
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+        raise damaged from error

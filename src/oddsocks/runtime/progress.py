@@ -1,0 +1,51 @@
+"""The progress bar."""
+
+from __future__ import annotations
+
+import sys
+import time
+from typing import Any
+
+FORMAT = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
+
+
+def _watched() -> bool:
+    return "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+
+
+class Progress:
+    """With `show=None` it appears in a terminal or notebook, once a run passes a second."""
+
+    def __init__(self, show: bool | None) -> None:
+        shown = _watched() if show is None else show
+        self.keep = bool(show)
+        self.due = time.monotonic() + (0 if show else 1) if shown else float("inf")
+        self.bar: Any = None
+        self.label = ""
+
+    def update(self, label: str, fraction: float, acceptance: float, tolerance: float) -> None:
+        now = time.monotonic()
+        if now < self.due and not (self.bar is not None and fraction >= 1 and self.keep):
+            return
+        self.due = now + 0.2
+        if label != self.label:
+            from tqdm.auto import tqdm
+
+            self.close()
+            self.label = label
+            self.bar = tqdm(
+                desc=label,
+                total=1,
+                initial=fraction,
+                bar_format=FORMAT,
+                leave=self.keep,
+                smoothing=0,
+            )
+        shown = f", tolerance {tolerance:.3g}" * (0 <= tolerance < float("inf"))
+        self.bar.set_postfix_str(f"accepted {100 * acceptance:.3g}%{shown}", refresh=False)
+        self.bar.n = min(fraction, 1)
+        self.bar.refresh()
+
+    def close(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
