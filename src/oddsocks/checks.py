@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
 import inspect
 import numbers
 import os
@@ -49,6 +50,15 @@ def one_of(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}")
     return value
+
+
+def optional(module: str, install: str) -> Any:
+    """Imports a dependency that only some calls need."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        where = " in the oddsocks folder" * install.startswith('".')
+        raise ImportError(f"this needs {module}: run `pip install {install}`{where}") from error
 
 
 def listing(names: Iterable[Any], most: int = 12) -> str:

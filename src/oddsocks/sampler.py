@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -73,6 +74,7 @@ class Sampler:
         self.model = as_model(model)
         self.observation = self.model.observe(observed)
         self.prior = self.model.bind(prior)
+        self.model.check_observation(self.observation, self.prior)
         self.seed = None if seed is None else resolve_seed(seed)
         self.workers, self.progress = check_workers(workers), progress
         self.partial: Posterior | None = None
@@ -204,6 +206,34 @@ class Sampler:
     def _context(self) -> Context:
         return Context(self.model, self.prior, self.observation, self.workers)
 
+    @contextmanager
+    def _run(
+        self,
+        key: int,
+        budget: int | None,
+        checkpoint: Checkpoint | None = None,
+        likelihood: bool = False,
+        **extras: Any,
+    ) -> Iterator[Run]:
+        metric, listed = None if likelihood else self.metric, None
+        if isinstance(self.model, Table):
+            listed, budget = (
+                self.model.shuffled(key),
+                min(budget or self.model.rows, self.model.rows),
+            )
+        job = Job(self.model, self.prior, self.observation, metric, key, listed, **extras)
+        # Threads would only queue for the interpreter behind a user's summary, prior or proposal.
+        compiled = self.prior.compiled and job.proposal is None and (not metric or metric.compiled)
+        workers = 1 if self.workers is None and not compiled else self.workers
+        progress = Progress(self.progress)
+        with Workers(job, workers, self.model.compiled) as pool:
+            try:
+                yield Run(job, pool, progress, budget, checkpoint)
+            finally:
+                progress.close()
+                if checkpoint is not None:
+                    checkpoint.save()
+
     def _fit(
         self,
         method: Callable[..., Result],
@@ -217,30 +247,16 @@ class Sampler:
             call = self._identity(method, settings) | {"simulations": budget} | extras
             checkpoint = Checkpoint(path, call, seed, seeded=self.seed is not None)
             seed = checkpoint.seed
-        key = stream_key(seed, "fit")
-        listed = self.model.shuffled(key) if isinstance(self.model, Table) else None
-        metric = None if method is metropolis else self.metric
-        job = Job(self.model, self.prior, self.observation, metric, key, listed, **extras)
         finish = partial(self._posterior, method.__name__, seed)
-        # Threads would only queue for the interpreter behind a summary or distance in Python.
-        in_python = metric is not None and not metric.compiled
-        workers = (
-            1 if self.workers is None and (in_python or not self.prior.compiled) else self.workers
-        )
-        progress = Progress(self.progress)
-        with Workers(job, workers, self.model.compiled) as pool:
-            run = Run(job, pool, progress, budget, checkpoint)
+        key = stream_key(seed, "fit")
+        with self._run(key, budget, checkpoint, method is metropolis, **extras) as run:
             try:
                 result = method(run, *settings)
             except BaseException:
-                pool.abandon()
+                run.workers.abandon()
                 if (found := run.snapshot()) is not None:
                     self.partial = finish(found, complete=False)
                 raise
-            finally:
-                progress.close()
-                if checkpoint is not None:
-                    checkpoint.save()
         if result.warning is not None:
             warnings.warn(result.warning, SamplingWarning, stacklevel=3)
         if failures := result.about["failures"]:

@@ -2,7 +2,6 @@
 cimport cython
 from libc.math cimport INFINITY, NAN, floor, isnan, sqrt
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
 
 from oddsocks.core.columns cimport Columns
 from oddsocks.core.kernel cimport LIKELIHOOD, Kernel, log_kernel, stretch
@@ -10,7 +9,7 @@ from oddsocks.core.mixture cimport Mixture
 from oddsocks.core.model cimport Simulator
 from oddsocks.core.prior cimport Space
 from oddsocks.core.random cimport NumpyStream, Rng, exponential, mix, normal, stream, uniform
-from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, THETA, TICKET, Rows, Trial
+from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, THETA, TICKET, Rows, Trial, copy
 
 import numpy as np
 
@@ -76,7 +75,7 @@ cdef class LatentMove(Move):
             first = step % d
             last = first + 1
         shrink = 1 / sqrt(last - first)
-        memcpy(moved, z, d * sizeof(double))
+        copy(moved, z, d)
         for j in range(first, last):
             length = shrink * self.scales[j] * normal(rng)
             for i in range(d):
@@ -106,7 +105,7 @@ cdef class UserMove(Move):
 
     cdef int propose(self, Rng* rng, int64_t step, double* current, double* candidate,
                      double* log_ratio) except -1 nogil:
-        memcpy(candidate, current, (<int>THETA + self.space.width) * sizeof(double))
+        copy(candidate, current, <int>THETA + self.space.width)
         self.source.move_to(rng)
         return self.ask(current + <int>THETA, candidate + <int>THETA, log_ratio)
 
@@ -232,10 +231,8 @@ cdef class Chain:
             limit = -level
         else:
             limit = self.epsilon * stretch(self.kernel, level if level > -INFINITY else log_uniform)
-        rng = stream(self.key, ticket)
-        if self.trial.size and self.trial.simulator.batched:
-            self.trial.simulator.prepare(&rng, candidate + <int>THETA, 1)
-        self.trial.run(&rng, candidate + <int>THETA, limit, &distance)
+        self.trial.run(self.key, ticket, candidate + <int>THETA, self.move.space.width, limit,
+                       &distance)
         self.counts[<int>SIMULATIONS] += 1
         self.counts[<int>FAILURES] += distance != distance
         if not (distance <= limit and distance < INFINITY):
@@ -243,16 +240,16 @@ cdef class Chain:
 
         cdef Py_ssize_t tail = self.head + self.move.space.dimensions
         candidate[<int>TICKET], candidate[<int>DISTANCE] = ticket, distance
-        memcpy(current, candidate, tail * sizeof(double))
-        memcpy(current + tail, &self.trial.summaries[0], self.trial.size * sizeof(double))
+        copy(current, candidate, tail)
+        copy(current + tail, &self.trial.summaries[0], self.trial.size)
         self.score, self.screened = log_kernel(self.kernel, distance, self.epsilon), screened
         return 1
 
     cdef int record(self, int64_t position) except -1 nogil:
-        cdef double* row = self.recorded.append()
+        cdef double* row = self.recorded.extend(1)
         cdef double* current = &self.current[0]
-        memcpy(row, current, (self.head + self.latent) * sizeof(double))
-        memcpy(row + self.head + self.latent, current + self.head + self.move.space.dimensions,
-               self.summaries * sizeof(double))
+        copy(row, current, self.head + self.latent)
+        copy(row + self.head + self.latent, current + self.head + self.move.space.dimensions,
+             self.summaries)
         row[<int>LOG_WEIGHT] = position
         return 0

@@ -85,6 +85,8 @@ cdef class Mixture:
                     i += self.space.log_latent(z + i * d) > -INFINITY
                     tries += 1
             self.space.transform(z + first * d, theta + first * width, count - first)
+            if self.space.admits_all(theta + first * width, count - first):
+                break
             for i in range(first, count):
                 if self.space.admit(theta + i * width):
                     if i != done:

@@ -1,5 +1,7 @@
 # The contract between the loops and a model. A thread makes its own Simulator and Watch for each
 # block of work, so both may hold scratch space. Failure is an exception, signalled by -1.
+from libc.stdint cimport int64_t, uint64_t
+
 from oddsocks.core.random cimport Rng
 
 
@@ -22,9 +24,11 @@ cdef class Simulator:
     cdef readonly Py_ssize_t size  # outputs of one simulation
     cdef readonly bint batched
 
-    # For a batched model only: simulates `count` adjacent rows from one stream. The calls of
-    # `simulate` that follow collect them in order.
-    cdef int prepare(self, Rng* rng, const double* thetas, Py_ssize_t count) except -1 nogil
+    # For a batched model, in place of `simulate`: the outputs for `count` rows of `width`
+    # parameters, whose tickets run on from `ticket`. They last until the next call.
+    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+                                      Py_ssize_t width, Py_ssize_t count,
+                                      Watch watch) except NULL nogil
     # Writes `size` outputs, drawing from `rng` alone. Stopping early must not change them.
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil

@@ -1,6 +1,6 @@
 """The base classes of the model contract."""
 from cpython.exc cimport PyErr_CheckSignals
-from libc.stdint cimport int64_t, uint64_t
+from libc.string cimport memcpy
 
 from oddsocks.core.random cimport stream
 
@@ -38,8 +38,11 @@ cdef int check_interrupts(bint cancelled) except -1 with gil:
 
 
 cdef class Simulator:
-    cdef int prepare(self, Rng* rng, const double* thetas, Py_ssize_t count) except -1 nogil:
-        return 0
+    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+                                      Py_ssize_t width, Py_ssize_t count,
+                                      Watch watch) except NULL nogil:
+        with gil:
+            raise NotImplementedError
 
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil:
@@ -52,17 +55,25 @@ cdef class Simulator:
 
     def run(self, const double[:, ::1] thetas, uint64_t key, const int64_t[::1] tickets,
             Watch watch):
-        """The whole output for each row of parameters, from the stream of its ticket."""
+        """The whole output for each row of parameters, from the stream of its ticket.
+
+        A batched model takes the tickets to be consecutive.
+        """
         cdef Py_ssize_t i, count = tickets.shape[0]
         cdef double[:, ::1] outputs = np.empty((count, self.size))
         cdef Rng rng
+        cdef const double* batch
         with nogil:
-            for i in range(count):
-                rng = stream(key, tickets[i])
-                if self.batched and i == 0:
-                    self.prepare(&rng, &thetas[0, 0], count)
-                self.simulate(&rng, &thetas[i, 0], &outputs[i, 0], watch)
-                watch.spend(1)
+            if self.batched:
+                batch = self.simulate_batch(
+                    key, tickets[0], &thetas[0, 0], thetas.shape[1], count, watch
+                )
+                memcpy(&outputs[0, 0], batch, count * self.size * sizeof(double))
+            else:
+                for i in range(count):
+                    rng = stream(key, tickets[i])
+                    self.simulate(&rng, &thetas[i, 0], &outputs[i, 0], watch)
+                    watch.spend(1)
         return np.asarray(outputs)
 
     def log_likelihoods(self, const double[:, ::1] thetas):

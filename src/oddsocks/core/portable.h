@@ -3,13 +3,16 @@
 #define ODDSOCKS_PORTABLE_H
 #include <stdint.h>
 
-/* The upper half of the 128-bit product. */
-static inline uint64_t od_high_product(uint64_t a, uint64_t b) {
+/* Multiplies *word by `base`, keeps the lower 64 bits there, and returns the upper ones. */
+static inline uint64_t od_next_digit(uint64_t *word, uint64_t base) {
 #ifdef __SIZEOF_INT128__
-    return (uint64_t)(((unsigned __int128)a * b) >> 64);
+    unsigned __int128 product = (unsigned __int128)*word * base;
+    *word = (uint64_t)product;
+    return (uint64_t)(product >> 64);
 #else
-    uint64_t a0 = (uint32_t)a, a1 = a >> 32, b0 = (uint32_t)b, b1 = b >> 32;
+    uint64_t a0 = (uint32_t)*word, a1 = *word >> 32, b0 = (uint32_t)base, b1 = base >> 32;
     uint64_t middle = a1 * b0 + (a0 * b0 >> 32);
+    *word *= base;
     return a1 * b1 + (middle >> 32) + ((a0 * b1 + (uint32_t)middle) >> 32);
 #endif
 }

@@ -30,11 +30,13 @@ cdef class Space:
     cdef Columns given, derived
     cdef object complete
 
-    cdef void draw(self, Rng* rng, double* z, Py_ssize_t count) noexcept nogil
+    cdef void draw(self, Rng* source, double* z, Py_ssize_t count) noexcept nogil
     # Up to a constant, and -inf outside the flat coordinates' range.
     cdef double log_latent(self, const double* z) noexcept nogil
     cdef int transform(self, const double* z, double* theta, Py_ssize_t count) except -1 nogil
     # 1 if the prior holds theta, whose derived values are then filled in, else 0.
     cdef int admit(self, double* theta) except -1 nogil
+    # A quick test for the usual case. On False, ask `admit` about each row.
+    cdef bint admits_all(self, const double* thetas, Py_ssize_t count) noexcept nogil
     cdef int call_complete(self, double* theta) except -1 nogil
     cdef double log_density(self, const double* theta) except? -1

@@ -259,15 +259,17 @@ cdef class Space:
     def __dealloc__(self):
         PyMem_Free(self.factors)
 
-    cdef void draw(self, Rng* rng, double* z, Py_ssize_t count) noexcept nogil:
+    cdef void draw(self, Rng* source, double* z, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t i, j, step = self.dimensions
+        cdef Rng rng = source[0]
         for j in range(step):
             if self.flat[j]:
                 for i in range(count):
-                    z[i * step + j] = uniform(rng)
+                    z[i * step + j] = uniform(&rng)
             else:
                 for i in range(count):
-                    z[i * step + j] = normal(rng)
+                    z[i * step + j] = normal(&rng)
+        source[0] = rng
 
     cdef double log_latent(self, const double* z) noexcept nogil:
         cdef Py_ssize_t j
@@ -286,6 +288,13 @@ cdef class Space:
             z += (<Factor>self.factors[i]).dimensions
             theta += (<Factor>self.factors[i]).width
         return 0
+
+    cdef bint admits_all(self, const double* thetas, Py_ssize_t count) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef bint finite = self.complete is None
+        for i in range(count * self.width if finite else 0):
+            finite &= fabs(thetas[i]) < INFINITY
+        return finite
 
     cdef int admit(self, double* theta) except -1 nogil:
         cdef Py_ssize_t j

@@ -5,7 +5,7 @@ from libc.stdint cimport int64_t, uint64_t
 
 
 cdef extern from "portable.h" nogil:
-    uint64_t high_product "od_high_product"(uint64_t a, uint64_t b)
+    uint64_t next_digit "od_next_digit"(uint64_t* word, uint64_t base)
 
 
 # The state of SFC64, in NumPy's order.
@@ -58,18 +58,29 @@ cdef inline double uniform(Rng* rng) noexcept nogil:
 
 cdef inline int64_t below(Rng* rng, int64_t count) noexcept nogil:
     # Each of 0 to count - 1 has probability 1 / count, to within 2^-64.
-    return <int64_t>high_product(bits(rng), <uint64_t>count)
+    cdef uint64_t word = bits(rng)
+    return <int64_t>next_digit(&word, <uint64_t>count)
 
 
 cdef inline double normal(Rng* rng) noexcept nogil:
     cdef uint64_t word = bits(rng)
     cdef int layer = word & 255
     cdef double x = (<int64_t>word >> 11) * (1.0 / 4503599627370496.0) * normal_edges[layer]
-    return x if fabs(x) < normal_edges[layer + 1] else normal_fringe(rng, layer, x)
+    cdef Rng copy  # only this copy's address escapes, so the caller's stream stays in registers
+    if fabs(x) >= normal_edges[layer + 1]:
+        copy = rng[0]
+        x = normal_fringe(&copy, layer, x)
+        rng[0] = copy
+    return x
 
 
 cdef inline double exponential(Rng* rng) noexcept nogil:
     cdef uint64_t word = bits(rng)
     cdef int layer = word & 255
     cdef double x = <int64_t>(word >> 11) * (1.0 / 9007199254740992.0) * exponential_edges[layer]
-    return x if x < exponential_edges[layer + 1] else exponential_fringe(rng, layer, x)
+    cdef Rng copy
+    if x >= exponential_edges[layer + 1]:
+        copy = rng[0]
+        x = exponential_fringe(&copy, layer, x)
+        rng[0] = copy
+    return x

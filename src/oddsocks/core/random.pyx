@@ -79,7 +79,7 @@ cdef double gamma(Rng* rng, double shape) noexcept nogil:
 
 cdef double negative_binomial(Rng* rng, double mean, double dispersion) noexcept nogil:
     cdef bitgen_t source = as_bitgen(rng)
-    if mean == 0:
+    if mean == 0 or dispersion == 0:
         return 0
     # NumPy's Poisson sampler overflows near 9e18.
     return <double>random_poisson(&source, min(gamma(rng, dispersion) / dispersion * mean, 1e18))

@@ -2,12 +2,11 @@
 cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
-from libc.string cimport memcpy
 
 from oddsocks.core.kernel cimport LIKELIHOOD, UNIFORM, Kernel, stretch
 from oddsocks.core.mixture cimport Mixture
 from oddsocks.core.random cimport Rng, exponential, mix, stream
-from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, REACH, THETA, TICKET, Rows, Trial
+from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, REACH, THETA, TICKET, Rows, Trial, copy
 
 import numpy as np
 
@@ -63,46 +62,56 @@ cdef class Sweep:
                     self.proposal.fill(&rng, &self.z[0], &self.thetas[0], self.batch)
                 else:
                     thetas = &self.listed[first - origin, 0]
-                if self.trial.size and self.trial.simulator.batched:
-                    rng = stream(self.key, first)
-                    self.trial.simulator.prepare(&rng, thetas, end - first)
-                    self.try_batch(thetas, first, end, epsilon, -1)
-                else:
-                    self.try_batch(thetas, first, end, epsilon, wanted)
+                self.try_batch(thetas, first, end, epsilon, wanted)
 
     cdef int try_batch(self, const double* thetas, int64_t first, int64_t end, double epsilon,
                        Py_ssize_t wanted) except -1 nogil:
-        cdef Py_ssize_t i
+        cdef Py_ssize_t start = self.ticket - first, stop = end - first, i = start
+        cdef bint soft = self.kernel != UNIFORM and self.kernel != LIKELIHOOD
         cdef double distance, limit = epsilon, widening = 1
+        cdef const double* outputs = NULL
         cdef Rng rng
-        for i in range(self.ticket - first, end - first):
-            if self.kernel != UNIFORM and self.kernel != LIKELIHOOD:
+        if self.trial.size and self.trial.simulator.batched:
+            outputs = self.trial.simulator.simulate_batch(
+                self.key, self.ticket, thetas + i * self.width, self.width, stop - i, self.trial
+            )
+        while i < stop:
+            if soft:
                 # The acceptance uniform comes first, as the largest distance that it accepts.
                 rng = stream(mix(self.key + 2), first + i)
                 widening = stretch(self.kernel, -exponential(&rng))
                 limit = epsilon * widening
-            rng = stream(self.key, first + i)
-            self.trial.run(&rng, thetas + i * self.width, max(limit, self.closest), &distance)
-            if distance < self.closest:
-                self.closest = distance
+            elif outputs != NULL:
+                i = start + self.trial.skip(outputs, i - start, stop - start, max(limit, self.closest))
+                if i == stop:
+                    break
+            self.ticket = first + i
+            if outputs != NULL:
+                self.trial.measure(
+                    outputs + (i - start) * self.trial.outputs, max(limit, self.closest), &distance
+                )
+            else:
+                self.trial.run(self.key, self.ticket, thetas + i * self.width, self.width,
+                               max(limit, self.closest), &distance)
+            self.closest = min(distance, self.closest) if distance == distance else self.closest
             if distance <= limit and distance < INFINITY:
                 self.record(thetas, i, distance, distance / widening if distance != 0 else 0)
             elif distance != distance:
-                self.failed.append()[0] = self.ticket
-            self.ticket += 1
-            if self.accepted.count == wanted or self.trial.cancelled[0]:
+                self.failed.extend(1)[0] = self.ticket
+            i += 1
+            if outputs == NULL and (self.accepted.count == wanted or self.trial.cancelled[0]):
                 break
-        return self.trial.spend(end - first)
+        self.ticket = first + i
+        return self.trial.spend(i - start)
 
     cdef int record(self, const double* thetas, Py_ssize_t i, double distance,
                     double reach) except -1 nogil:
-        cdef double* row = self.accepted.append()
+        cdef double* row = self.accepted.extend(1)
         cdef const double* z = &self.z[i * self.dimensions]
         row[<int>TICKET], row[<int>DISTANCE], row[<int>REACH] = self.ticket, distance, reach
         row[<int>LOG_WEIGHT] = self.proposal.log_weight(z)
         row += <int>THETA
-        memcpy(row, thetas + i * self.width, self.width * sizeof(double))
-        memcpy(row + self.width, z, self.latent * sizeof(double))
-        memcpy(row + self.width + self.latent, &self.trial.summaries[0],
-               self.summaries * sizeof(double))
+        copy(row, thetas + i * self.width, self.width)
+        copy(row + self.width, z, self.latent)
+        copy(row + self.width + self.latent, &self.trial.summaries[0], self.summaries)
         return 0

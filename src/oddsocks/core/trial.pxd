@@ -1,6 +1,7 @@
 # One candidate's trial: simulate, summarise, and measure the distance to the observation.
+from libc.stdint cimport int64_t, uint64_t
+
 from oddsocks.core.model cimport Simulator, Summary, Watch
-from oddsocks.core.random cimport Rng
 
 
 cpdef enum Norm:
@@ -17,9 +18,9 @@ cdef class Trial(Watch):
     cdef Summary summary  # None if the outputs are the series below
     cdef object custom, scratch
     cdef Norm norm
-    cdef bint streaming, root, stopped
+    cdef bint streaming, root, stopped, plain
     cdef readonly Py_ssize_t size  # summaries; 0 when the trial scores by likelihood
-    cdef Py_ssize_t done
+    cdef Py_ssize_t outputs, done
     cdef double memory, total, ceiling, sample_weight
     cdef const Py_ssize_t[::1] gaps  # among the outputs
     cdef const Py_ssize_t[::1] previous  # the entry one time step before each, or -1
@@ -29,10 +30,16 @@ cdef class Trial(Watch):
 
     # Sets `distance`: NaN if the simulation failed, and perhaps inf if it exceeds `limit`.
     # Otherwise `summaries` holds the simulation's summaries until the next call.
-    cdef int run(self, Rng* rng, const double* theta, double limit,
-                 double* distance) except -1 nogil
+    cdef int run(self, uint64_t key, int64_t ticket, const double* theta, Py_ssize_t width,
+                 double limit, double* distance) except -1 nogil
+    # The same, for outputs that exist already.
+    cdef int measure(self, const double* output, double limit, double* distance) except -1 nogil
+    # The first of these rows of outputs that `measure` might not put beyond `limit`.
+    cdef Py_ssize_t skip(self, const double* outputs, Py_ssize_t start, Py_ssize_t stop,
+                         double limit) noexcept nogil
+    cdef void begin(self, double limit) noexcept nogil
     cdef void advance(self, const double* series, Py_ssize_t end) noexcept nogil
-    cdef int finish(self, double* distance) except -1 nogil
+    cdef int finish(self, const double* output, double* distance) except -1 nogil
 
 
 # A list of rows that grows without the GIL.
@@ -41,4 +48,12 @@ cdef class Rows:
     cdef readonly Py_ssize_t count, width
     cdef Py_ssize_t capacity
 
-    cdef double* append(self) except NULL nogil
+    # The first of `count` new rows. Earlier pointers into the list are then stale.
+    cdef double* extend(self, Py_ssize_t count) except NULL nogil
+
+
+cdef inline void copy(double* target, const double* source, Py_ssize_t count) noexcept nogil:
+    # Rows are mostly a few numbers long, too short to pay for a call to memcpy.
+    cdef Py_ssize_t i
+    for i in range(count):
+        target[i] = source[i]

@@ -2,9 +2,10 @@
 cimport cython
 from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, sqrt
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from oddsocks.core.model cimport out_of_memory
+from oddsocks.core.random cimport Rng, stream
 
 import numpy as np
 
@@ -21,8 +22,9 @@ cdef class Trial(Watch):
         self.observed, self.weights, self.gaps = metric.target, metric.weights, metric.gaps
         self.norm, self.custom = metric.norm, metric.custom
         self.memory, self.root, self.previous = metric.memory, metric.root, metric.previous
-        self.size = self.observed.shape[0]
+        self.size, self.outputs = self.observed.shape[0], metric.outputs
         self.streaming = self.summary is None and self.norm < WASSERSTEIN and metric.stop_early
+        self.plain = self.streaming and not self.memory and not self.root
         # The padding keeps two threads' scratch space off one cache line.
         self.output = np.empty(metric.outputs + 8)
         self.series, self.running, self.summaries = np.empty((3, self.size + 8))
@@ -37,20 +39,51 @@ cdef class Trial(Watch):
             self.stopped = self.total > self.ceiling
         return self.stopped
 
-    cdef int run(self, Rng* rng, const double* theta, double limit,
-                 double* distance) except -1 nogil:
+    cdef int run(self, uint64_t key, int64_t ticket, const double* theta, Py_ssize_t width,
+                 double limit, double* distance) except -1 nogil:
+        cdef const double* output
+        cdef Rng rng
         if self.size == 0:
             self.simulator.log_likelihood(theta, distance)
             distance[0] = -distance[0] if distance[0] < INFINITY else NAN
             return 0
-        self.done, self.total, self.stopped = 0, 0, False
-        # The margin leaves a distance that rounding puts on the limit to the caller's own test.
-        self.ceiling = (limit * limit if self.norm == EUCLIDEAN else limit) * (1 + 1e-9)
-        self.simulator.simulate(rng, theta, &self.output[0], self)
+        self.begin(limit)
+        if self.simulator.batched:
+            output = self.simulator.simulate_batch(key, ticket, theta, width, 1, self)
+        else:
+            rng, output = stream(key, ticket), &self.output[0]
+            self.simulator.simulate(&rng, theta, &self.output[0], self)
         if self.stopped:
             distance[0] = INFINITY
             return 0
-        return self.finish(distance)
+        return self.finish(output, distance)
+
+    cdef int measure(self, const double* output, double limit, double* distance) except -1 nogil:
+        self.begin(limit)
+        return self.finish(output, distance)
+
+    cdef Py_ssize_t skip(self, const double* outputs, Py_ssize_t start, Py_ssize_t stop,
+                         double limit) noexcept nogil:
+        # Every norm is at least its largest term, so one summary alone can rule a row out.
+        cdef Py_ssize_t i, j
+        cdef double largest, total
+        if not self.plain:
+            return start
+        for i in range(start, stop):
+            largest = total = 0
+            for j in range(self.size):
+                total += outputs[i * self.size + j]
+                largest = max(
+                    fabs(outputs[i * self.size + j] - self.observed[j]) * self.weights[j], largest
+                )
+            if largest <= limit or not isfinite(total):
+                return i
+        return stop
+
+    cdef inline void begin(self, double limit) noexcept nogil:
+        self.done, self.total, self.stopped = 0, 0, False
+        # The margin leaves a distance that rounding puts on the limit to the caller's own test.
+        self.ceiling = (limit * limit if self.norm == EUCLIDEAN else limit) * (1 + 1e-9)
 
     cdef inline void advance(self, const double* series, Py_ssize_t end) noexcept nogil:
         # The built-in summaries: s[t] = x[t] + memory s[t - 1] in each channel, then its root.
@@ -72,14 +105,15 @@ cdef class Trial(Watch):
                 total = gap
         self.done, self.total = end, total
 
-    cdef inline int finish(self, double* distance) except -1 nogil:
+    cdef inline int finish(self, const double* output, double* distance) except -1 nogil:
         cdef Py_ssize_t i
         if self.summary is None:
-            self.advance(&self.output[0], self.size)
+            self.advance(output, self.size)
         else:
+            memmove(&self.output[0], output, self.outputs * sizeof(double))
             for i in range(self.gaps.shape[0]):
                 self.output[self.gaps[i]] = 0
-            for i in range(self.output.shape[0] - 8):
+            for i in range(self.outputs):
                 if not isfinite(self.output[i]):
                     distance[0] = NAN
                     return 0
@@ -91,6 +125,8 @@ cdef class Trial(Watch):
             distance[0] = NAN
         elif self.norm >= WASSERSTEIN:
             return compare_whole(self, distance)
+        elif self.total > self.ceiling:
+            distance[0] = INFINITY
         else:
             distance[0] = sqrt(self.total) if self.norm == EUCLIDEAN else self.total
         return 0
@@ -106,9 +142,7 @@ cdef class Trial(Watch):
         cdef Py_ssize_t i
         cdef double[::1] distances = np.empty(rows.shape[0])
         for i in range(rows.shape[0]):
-            self.done, self.total = 0, 0
-            memcpy(&self.output[0], &rows[i, 0], self.size * sizeof(double))
-            self.finish(&distances[i])
+            self.measure(&rows[i, 0], INFINITY, &distances[i])
         return np.asarray(distances)
 
 
@@ -137,16 +171,16 @@ cdef class Rows:
     def __dealloc__(self):
         free(self.data)
 
-    cdef double* append(self) except NULL nogil:
-        cdef Py_ssize_t capacity = 2 * self.capacity + 16
+    cdef double* extend(self, Py_ssize_t count) except NULL nogil:
+        cdef Py_ssize_t capacity = 2 * self.capacity + count
         cdef double* grown
-        if self.count == self.capacity:
+        if self.count + count > self.capacity:
             grown = <double*>realloc(self.data, capacity * self.width * sizeof(double))
             if grown == NULL:
                 out_of_memory()
             self.data, self.capacity = grown, capacity
-        self.count += 1
-        return self.data + (self.count - 1) * self.width
+        self.count += count
+        return self.data + (self.count - count) * self.width
 
     def array(self):
         rows = np.empty((self.count, self.width))

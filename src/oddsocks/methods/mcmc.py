@@ -28,7 +28,7 @@ def mcmc(run: Run, target: Target, schedule: Schedule) -> Result:
     if given is None or job.proposal is None or target.epsilon is None or job.surrogate:
         pool.explore(_plan(run, target, schedule))
         if not pool.hits:
-            raise nothing_accepted(run, target, pool.closest)
+            raise nothing_accepted(run.simulations, target, pool.closest)
     epsilon = pool.goal
     stage = target.stage(pool.proposal, epsilon=epsilon, jump_share=0.8)
     if pool.stages:

@@ -42,7 +42,7 @@ def rejection(run: Run, target: Target, draws: int) -> Result:
     tally = run.sweep("rejection", stage, selection, start, guarded=True)
     found = result(tally)
     if found is None:
-        raise nothing_accepted(run, target, tally.closest)
+        raise nothing_accepted(run.simulations, target, tally.closest)
     if tally.held < draws:
         warning = (
             f"the budget of {run.budget:,} simulations gave {tally.held:,} of {draws:,} draws: "

@@ -25,7 +25,7 @@ def smc(run: Run, target: Target, draws: int) -> Result:
     run.snapshot = lambda: _from_pilots(run, pool, draws)
     pool.explore(_plan(run, target, draws))
     if run.budget is None and not pool.hits:
-        raise nothing_accepted(run, target, pool.closest)
+        raise nothing_accepted(run.simulations, target, pool.closest)
 
     epsilon = target.epsilon or 0.0
     fallback = draws if target.epsilon is None else min(draws, FEWEST_DRAWS)
@@ -62,7 +62,7 @@ def smc(run: Run, target: Target, draws: int) -> Result:
     run.snapshot = lambda: result(run.latest)
     tally = run.sweep("smc", stage, selection)
     if (found := result(tally)) is None:
-        raise nothing_accepted(run, target, pool.closest)
+        raise nothing_accepted(run.simulations, target, pool.closest)
     assert found.weights is not None
     if (reached := effective_size(found.weights)) < draws:
         wider = target.epsilon is not None and selection.effective(tally) < fallback

@@ -55,22 +55,26 @@ def choose_target(
 def prepare(run: Run, target: Target) -> Target:
     """Does the checks and choices that need simulations."""
     metric, model = target.metric, run.job.model
-    built_in = isinstance(metric.summary, str)
     if target.epsilon == 0 and metric.norm != Norm.CUSTOM:
         # Any fixed function of counts can match exactly; a network's output never does.
         transformed = metric.summary_name != "identity" or model.counts
         if metric.learned or not (transformed and metric.observation.whole):
             _refuse_real_values(run, target)
-    alike = (
-        (model.counts and built_in) or metric.present.sum() == 1 or metric.norm >= Norm.WASSERSTEIN
+    return _balance(run, target) if needs_balance(run, target) else target
+
+
+def needs_balance(run: Run, target: Target) -> bool:
+    metric = target.metric
+    alike = metric.present.sum() == 1 or (run.job.model.counts and isinstance(metric.summary, str))
+    return target.epsilon is None and not (
+        alike or target.scaled or metric.norm >= Norm.WASSERSTEIN
     )
-    return target if target.epsilon is not None or target.scaled or alike else _balance(run, target)
 
 
 def _refuse_real_values(run: Run, target: Target) -> None:
     metric, closest = target.metric, math.inf
     for size in (1, 7):
-        if run.left <= size:
+        if run.left <= size or run.job.listed is not None:
             return
         tally = run.sweep("pilot", target.stage(), Selection(size, math.inf))
         summaries = run.job.summaries(tally.merged())[:, metric.present]
@@ -99,8 +103,8 @@ def _balance(run: Run, target: Target) -> Target:
     return target._replace(metric=metric, units=units, pilot=pilot)
 
 
-def nothing_accepted(run: Run, target: Target, closest: float) -> RuntimeError:
-    spent = f"none of {run.simulations:,} simulations"
+def nothing_accepted(simulations: int, target: Target, closest: float) -> RuntimeError:
+    spent = f"none of {simulations:,} simulations"
     if closest == math.inf:
         return RuntimeError(f"{spent} could be used: they gave NaN or infinity. Check the model")
     units = " times epsilon" if target.units is not None else ""

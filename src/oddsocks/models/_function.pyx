@@ -1,11 +1,12 @@
 """Users' code behind the model contract: Python functions, compiled ones and tables."""
 cimport cython
 from cpython.object cimport PyObject_Call
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from oddsocks.core.columns cimport Columns
 from oddsocks.core.model cimport Simulator, Summary, Watch
-from oddsocks.core.random cimport NumpyStream, Rng
+from oddsocks.core.random cimport NumpyStream, Rng, stream
 
 import numpy as np
 
@@ -95,31 +96,28 @@ cdef class Function(Simulator):
 cdef class Batched(Function):
     """A function of arrays of parameters, which returns one row a simulation."""
     cdef const double[:, ::1] outputs
-    cdef Py_ssize_t collected
 
     def __cinit__(self):
         self.batched = True
 
-    cdef int prepare(self, Rng* rng, const double* thetas, Py_ssize_t count) except -1 nogil:
-        self.source.move_to(rng)
-        return self.call_batch(thetas, count)
+    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+                                      Py_ssize_t width, Py_ssize_t count,
+                                      Watch watch) except NULL nogil:
+        cdef Rng rng = stream(key, ticket)
+        self.source.move_to(&rng)
+        self.call_batch(thetas, count)
+        return &self.outputs[0, 0]
 
     cdef int call_batch(self, const double* thetas, Py_ssize_t count) except -1 with gil:
         raw = (<const char*>thetas)[:count * self.columns.width * sizeof(double)]
         rows = np.frombuffer(raw).reshape(count, self.columns.width)
         try:
             result = PyObject_Call(self.function, self.arguments, self.columns.split(rows))
-            self.outputs, self.collected = self.form.flatten_rows(result, count), 0
+            self.outputs = self.form.flatten_rows(result, count)
         except Exception as error:
             with np.printoptions(threshold=10):
                 blame(error, self.columns.split(rows))
             raise
-        return 0
-
-    cdef int simulate(self, Rng* rng, const double* theta, double* output,
-                      Watch watch) except -1 nogil:
-        memcpy(output, &self.outputs[self.collected, 0], self.size * sizeof(double))
-        self.collected += 1
         return 0
 
 

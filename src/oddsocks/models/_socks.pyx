@@ -1,10 +1,11 @@
 """The sock-drawing simulator and its exact likelihood."""
 cimport cython
 from libc.math cimport INFINITY, M_LN2, M_PI, fabs, log, log1p, rint
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.model cimport Simulator, Watch
-from oddsocks.core.random cimport Rng, below
+from oddsocks.core.random cimport Rng, bits, next_digit, stream
+from oddsocks.core.trial cimport Rows
 
 import math
 
@@ -23,38 +24,56 @@ cdef inline int64_t count_pairs(int64_t n, double proportion, bint nearest) noex
     return <int64_t>rint((n >> 1) * proportion)
 
 
+cdef inline int64_t draw_socks(Rng* rng, uint64_t n, uint64_t pairs, uint64_t drawn) noexcept nogil:
+    # Returns the pairs among `drawn` socks. The wash is kept in order: the `whole` pairs, then
+    # partners of socks already drawn, which make `paired` socks in all, and then the odd socks.
+    cdef uint64_t whole = pairs, paired = 2 * pairs, word, sock
+    # Multiplying by the count left takes one digit from a word, and leaves the rest uniform.
+    # Four digits below 256 use half of it, so every outcome's chance is right to 1 in 2^32.
+    cdef uint64_t last = n - drawn
+    while n > last:
+        word = bits(rng)
+        for _ in range(4):
+            sock = next_digit(&word, n)
+            paired -= sock < paired
+            whole -= sock >> 1 < whole
+            n -= 1
+            if n == last or n >= 255:
+                break
+    return (2 * pairs - paired) - (pairs - whole)
+
+
 @cython.final
 cdef class Urn(Simulator):
     cdef int64_t picked, singles, pairs
     cdef Py_ssize_t n_socks, prop_pairs
     cdef bint nearest
+    cdef Rows outputs
 
     def __init__(self, picked, nearest, n_socks, prop_pairs, singles=0, pairs=0):
         """`n_socks` and `prop_pairs` are places in theta. An observed count of -1 is a gap."""
         self.size, self.picked, self.nearest = 2, picked, nearest
         self.n_socks, self.prop_pairs = n_socks, prop_pairs
         self.singles, self.pairs = singles, pairs
+        self.batched, self.outputs = True, Rows(2)
 
-    cdef int simulate(self, Rng* source, const double* theta, double* output,
-                      Watch watch) except -1 nogil:
-        # The wash is three runs: partners of socks already drawn, odd socks, whole pairs.
-        cdef Rng rng = source[0]
-        cdef int64_t left = <int64_t>theta[self.n_socks], drawn = min(self.picked, left)
-        cdef int64_t unpaired = left - 2 * count_pairs(left, theta[self.prop_pairs], self.nearest)
-        cdef int64_t sock, matched, opened, partners = 0, pairs = 0, last = left - drawn, pause
-        while left > last:
-            pause = max(last, left - 1_000_000)
-            while left > pause:
-                sock = below(&rng, left)
-                matched, opened = sock < partners, sock >= unpaired
-                pairs += matched
-                partners += opened - matched
-                unpaired += 2 * opened - 1
-                left -= 1
+    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+                                      Py_ssize_t width, Py_ssize_t count,
+                                      Watch watch) except NULL nogil:
+        cdef Py_ssize_t i
+        cdef int64_t n, drawn, pairs
+        cdef Rng rng
+        self.outputs.count = 0
+        cdef double* outputs = self.outputs.extend(count)
+        for i in range(count):
+            rng, n = stream(key, ticket + i), <int64_t>thetas[i * width + self.n_socks]
+            drawn = min(self.picked, n)
+            pairs = count_pairs(n, thetas[i * width + self.prop_pairs], self.nearest)
+            pairs = draw_socks(&rng, n, pairs, drawn)
+            outputs[2 * i], outputs[2 * i + 1] = drawn - 2 * pairs, pairs
             if drawn > 256:
-                watch.spend(min(drawn, 1_000_000) >> 5)
-        output[0], output[1] = drawn - 2 * pairs, pairs
-        return 0
+                watch.spend(drawn >> 5)
+        return outputs
 
     cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
         cdef int64_t n = <int64_t>theta[self.n_socks], drawn = min(self.picked, n)

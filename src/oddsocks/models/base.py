@@ -50,6 +50,9 @@ class BaseModel:
         """Checks the observation, and puts it in the order of the outputs."""
         return Observation(self.form, self.form.flatten(observed, "observed"))
 
+    def check_observation(self, observation: Observation, prior: BoundPrior) -> None:
+        """Refuses what no parameters of this prior could produce."""
+
     def simulator(self, columns: Columns, form: Form) -> Simulator:
         """A new simulator for one thread, which finds its parameters at `columns`."""
         raise NotImplementedError

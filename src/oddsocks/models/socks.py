@@ -16,7 +16,7 @@ from oddsocks.models._socks import Urn, log_chances, pairs_in_wash
 from oddsocks.models.base import BaseModel
 
 MOST_SOCKS = 2**53
-MOST_PICKED = 10**9
+MOST_PICKED = 10**9  # a simulation then takes a few seconds
 LABELS = Keyed({"singles": Form(()), "pairs": Form(())})
 
 

@@ -221,7 +221,7 @@ class Posterior:
 
     def plot(self, kind: str = "marginals", names: Sequence[str] | None = None) -> Any:
         """A Matplotlib figure: "marginals", "trace", "tolerance" or "predictive"."""
-        from oddsocks.posterior.plots import plot
+        from oddsocks.plots.posterior import plot
 
         return plot(self, kind, names)
 

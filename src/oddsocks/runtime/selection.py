@@ -47,6 +47,7 @@ class Selection(NamedTuple):
     wanted: float = math.inf
     spare: int = 0
     weighted: bool = False
+    keep: bool = True  # False only counts the hits
 
     def bound(self, tally: Tally) -> float:
         """The largest reach that can still be kept."""
@@ -89,6 +90,7 @@ class Selection(NamedTuple):
             count, last = int(enough), hits[enough - 1, Field.TICKET]
             rows = rows[: np.searchsorted(rows[:, Field.TICKET], last, "right")]
             failed, done = failed[failed < last], int(last) - origin + 1
+        rows = rows if self.keep else rows[:0].copy()
         tally = tally._replace(
             done=done,
             rows=(*tally.rows, rows) if len(rows) or not tally.rows else tally.rows,

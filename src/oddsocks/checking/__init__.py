@@ -1,0 +1,1 @@
+"""Checks on fits: which model, and whether its intervals can be trusted."""

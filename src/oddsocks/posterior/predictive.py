@@ -1,0 +1,157 @@
+"""Replicates of the data, and forecasts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from oddsocks.checks import fits_in_memory, resolve_seed, stream_key
+from oddsocks.core.columns import Columns
+from oddsocks.data.forms import Observation
+from oddsocks.models.base import BaseModel
+from oddsocks.posterior.posterior import central
+from oddsocks.posterior.storage import check_model
+from oddsocks.runtime.outputs import simulate_rows
+
+if TYPE_CHECKING:
+    from oddsocks.posterior.posterior import Posterior
+
+
+class Bands(NamedTuple):
+    low: np.ndarray
+    median: np.ndarray
+    high: np.ndarray
+
+
+class Backdrop(NamedTuple):
+    """What a plot of replicates shows around them."""
+
+    times: np.ndarray | None = None
+    observed: np.ndarray | None = None
+    observed_times: np.ndarray | None = None
+    labels: list[str] | None = None  # of the columns
+    past: np.ndarray | None = None
+
+
+class Replicates(np.ndarray):
+    """An array with one row a draw, which can give its quantile bands and plot them."""
+
+    backdrop = Backdrop()
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return array[()] if return_scalar else array.view(np.ndarray)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.view(np.ndarray)[index]
+
+    def __repr__(self) -> str:
+        return repr(self.view(np.ndarray))
+
+    @property
+    def past(self) -> np.ndarray | None:
+        """For a forecast, each draw's accepted outbreak at the model's own times."""
+        return self.backdrop.past
+
+    def bands(self, level: float = 0.9) -> Bands:
+        """The median and the central interval of each output."""
+        low, high = central(level)
+        rows = self.view(np.ndarray)
+        return Bands(*np.nanquantile(rows, [low, 0.5, high], axis=0, method="inverted_cdf"))
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the bands, with the observed series."""
+        from oddsocks.plots.series import plot_bands
+
+        return plot_bands(self)
+
+
+def _replicates(rows: np.ndarray, backdrop: Backdrop) -> Replicates:
+    replicates = rows.view(Replicates)
+    replicates.backdrop = backdrop
+    return replicates
+
+
+def _backdrop(model: Any, observation: Observation | None) -> Backdrop:
+    if observation is None:
+        return Backdrop()
+    observed = observation.flat.reshape(observation.form.shape)
+    if not hasattr(model, "timeline"):
+        return Backdrop(observed=observed)
+    return Backdrop(model.timeline.axis, observed, model.timeline.axis, model.labels)
+
+
+def _model(post: Posterior, given: BaseModel | None = None) -> BaseModel:
+    model = post._context.model
+    if given is not None and given is not model:
+        check_model(post, given)
+        return given
+    if model is None:
+        raise ValueError("a loaded posterior needs its model again: od.load(path, model=model)")
+    return model
+
+
+def _parameters(model: BaseModel, values: Any) -> tuple[Columns, np.ndarray]:
+    taken = {name: values[name] for name in values if model.signature().takes(name)}
+    columns = Columns([]).extend({name: rows[0] for name, rows in taken.items()})
+    return columns, columns.join(taken, len(values[next(iter(values))]))
+
+
+def predict(post: Posterior, seed: Any) -> Any:
+    model, observation = _model(post), post._context.observation
+    key, form = stream_key(resolve_seed(seed), "predict"), observation and observation.form
+    form, outputs = model.outputs(*_parameters(model, post), key, post._context.workers, form)
+    rows = form.build_rows(outputs)
+    return (
+        _replicates(rows, _backdrop(model, observation)) if isinstance(rows, np.ndarray) else rows
+    )
+
+
+def replicates_by_channel(post: Posterior) -> Replicates:
+    """Replicates as (draws, time, channels), whatever form the data have, for a plot."""
+    model, observation = _model(post), post._context.observation
+    columns, thetas = _parameters(model, post)
+    thetas, form = (
+        np.ascontiguousarray(thetas[:: -(-len(post) // 2000)]),
+        observation and observation.form,
+    )
+    form, outputs = model.outputs(
+        columns, thetas, stream_key(post.seed, "predict"), post._context.workers, form
+    )
+    backdrop, channels = _backdrop(model, observation), form.series()
+    if observation is None or hasattr(model, "timeline"):
+        return _replicates(form.build_rows(outputs), backdrop)
+    # Shorter channels are padded by repeating their last entry, with no observation there.
+    places = np.full((max(map(len, channels)), len(channels)), -1)
+    for column, channel in enumerate(channels):
+        places[: len(channel), column] = channel
+    observed = np.where(places < 0, np.nan, observation.flat[places])
+    axes = getattr(form, "axes", [np.arange(len(places))])
+    times = np.asarray(axes[0]) if axes[0].dtype.kind in "iufM" else None
+    labels = list(form.keys or (axes[1] if len(axes) > 1 else ()))
+    rows = outputs[:, np.maximum.accumulate(places)]
+    return _replicates(
+        rows, Backdrop(times, observed, times, labels if len(labels) == len(channels) else None)
+    )
+
+
+def forecast(post: Posterior, times: Any, given: BaseModel | None) -> Replicates:
+    if post._matches is None or (post._matches.tickets < 0).any():
+        raise ValueError(
+            "forecast continues each draw's accepted outbreak, and these draws have none: use the "
+            "posterior of rejection, smc or mcmc (with some warm-up), before adjust"
+        )
+    model: Any = _model(post, given)
+    if not hasattr(model, "extended"):
+        raise TypeError(f"{model!r} cannot be continued in time: forecast needs a NetworkSIR")
+    longer, future = model.extended(times)
+    fits_in_memory("times", len(post) * longer.form.size)
+    # Each distinct outbreak is replayed once, however many draws share it.
+    sources = post._picked(post._repeated(np.arange(len(post._matches.tickets))))
+    distinct, places = np.unique(sources, return_inverse=True)
+    columns, thetas = _parameters(model, {name: v[distinct] for name, v in post._values.items()})
+    key, tickets = stream_key(post.seed, "fit"), post._matches.tickets[distinct]
+    flat = simulate_rows(longer, columns, longer.form, thetas, key, tickets, post._context.workers)
+    past, later = np.split(longer.form.build_rows(flat)[places], [model.form.shape[0]], axis=1)
+    backdrop = _backdrop(model, post._context.observation)
+    return _replicates(later.copy(), backdrop._replace(times=future.axis, past=past))
