@@ -1,29 +1,52 @@
 """Bayesian inference for models that can be simulated: approximate Bayesian computation."""
 
-from oddsocks.checking.calibrate import calibrate
-from oddsocks.checking.compare import compare
-from oddsocks.checks import SamplingWarning
-from oddsocks.models.function import Model
-from oddsocks.models.sir.model import NetworkSIR
-from oddsocks.models.socks import Socks, socks_log_likelihood
-from oddsocks.models.table import Table
-from oddsocks.posterior.posterior import Posterior
-from oddsocks.posterior.storage import load
-from oddsocks.priors.prior import Prior
-from oddsocks.sampler import Sampler
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from oddsocks.checking.calibrate import calibrate as calibrate
+    from oddsocks.checking.compare import compare as compare
+    from oddsocks.checks import SamplingWarning as SamplingWarning
+    from oddsocks.learn.summary import learn_summary as learn_summary
+    from oddsocks.learn.surrogate import learn_surrogate as learn_surrogate
+    from oddsocks.models.function import Model as Model
+    from oddsocks.models.sir.model import NetworkSIR as NetworkSIR
+    from oddsocks.models.socks import Socks as Socks
+    from oddsocks.models.socks import socks_log_likelihood as socks_log_likelihood
+    from oddsocks.models.table import Table as Table
+    from oddsocks.posterior.posterior import Posterior as Posterior
+    from oddsocks.posterior.storage import load as load
+    from oddsocks.priors.prior import Prior as Prior
+    from oddsocks.sampler import Sampler as Sampler
 
 __version__ = "0.1.0"
-__all__ = [
-    "Model",
-    "NetworkSIR",
-    "Posterior",
-    "Prior",
-    "Sampler",
-    "SamplingWarning",
-    "Socks",
-    "Table",
-    "calibrate",
-    "compare",
-    "load",
-    "socks_log_likelihood",
-]
+
+# A name is imported when it is first used, so that a program pays only for what it calls.
+_HOMES = {
+    "Model": "models.function",
+    "NetworkSIR": "models.sir.model",
+    "Posterior": "posterior.posterior",
+    "Prior": "priors.prior",
+    "Sampler": "sampler",
+    "SamplingWarning": "checks",
+    "Socks": "models.socks",
+    "Table": "models.table",
+    "calibrate": "checking.calibrate",
+    "compare": "checking.compare",
+    "learn_summary": "learn.summary",
+    "learn_surrogate": "learn.surrogate",
+    "load": "posterior.storage",
+    "socks_log_likelihood": "models.socks",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'oddsocks' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"oddsocks.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from oddsocks.core.trial import Field
 from oddsocks.methods.chains import MOST_STEPS, Schedule, jump_share, sample_chains, unscored_rows
 from oddsocks.methods.pilot import Plan, Pool, plan_particles
 from oddsocks.methods.proposal import moments
 from oddsocks.methods.results import Result
+from oddsocks.methods.screen import fit_screen
 from oddsocks.methods.target import Target, nothing_accepted, prepare
 from oddsocks.methods.warmup import principal_axes
 from oddsocks.runtime.job import Gaussians, Walk
 from oddsocks.runtime.run import Run
-
-SCREEN_FLOOR = math.log(0.05)
 
 
 def mcmc(run: Run, target: Target, schedule: Schedule) -> Result:
@@ -36,7 +32,7 @@ def mcmc(run: Run, target: Target, schedule: Schedule) -> Result:
         spread = moments(job.latent(rows), weights)[1] if len(rows) > 2 * dimensions else None
         stage = stage._replace(axes=principal_axes(spread, job.prior.space.is_flat))
         if job.surrogate is not None:
-            stage = stage._replace(screen=_screen(run, rows, weights))
+            stage = stage._replace(screen=fit_screen(run, rows, weights))
     if given is None:
         given = _pick_starts(run, *pool.within(epsilon), chains)
     walks = [Walk.begin(row, np.full(dimensions, 2.4)) for row in given]
@@ -82,16 +78,3 @@ def _pick_starts(run: Run, rows: np.ndarray, weights: np.ndarray, chains: int) -
     """By weight, and without replacement while there are enough."""
     race = np.random.default_rng(run.job.key).exponential(size=len(rows)) / (weights + 1e-300)
     return rows[np.resize(np.argsort(race), chains)]
-
-
-def _screen(run: Run, rows: np.ndarray, weights: np.ndarray) -> tuple[float, float, float]:
-    """Fits the screen to the ABC target, which is wider than the surrogate's likelihood.
-
-    It is flat over the better half of the pilots' particles and falls slowly over the rest.
-    """
-    job = run.job
-    surrogate = job.surrogate.likelihood(job.prior.columns, job.observation)
-    scores = surrogate.log_likelihoods(np.ascontiguousarray(job.thetas(rows)))
-    scores = np.nan_to_num(scores, nan=-1e300, neginf=-1e300)
-    low, knee = np.quantile(scores, [0.05, 0.5], weights=weights, method="inverted_cdf")
-    return float(knee), float(1 / max(knee - low, 1)), SCREEN_FLOOR

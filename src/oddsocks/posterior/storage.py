@@ -96,13 +96,19 @@ def _read(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Posterior:
     return post
 
 
+def _read_network(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
+    from oddsocks.learn.files import read_network
+
+    return read_network(header, arrays)
+
+
 def load(path: str | os.PathLike[str], *, model: Any = None, prior: Any = None) -> Any:
     """Opens a saved posterior or trained network. No code in the file is ever run.
 
     A file holds no model, so `predict` and `forecast` need `model` again. `adjust` needs `prior`
     too if that had `where` or `derive`.
     """
-    loaded = read_archive(path, {"posterior": _read})
+    loaded = read_archive(path, {"posterior": _read, "network": _read_network})
     if model is None and prior is None:
         return loaded
     if model is None or not isinstance(loaded, Posterior):
