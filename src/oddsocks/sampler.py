@@ -48,7 +48,7 @@ class Sampler:
         model: a built-in model, a `Model`, a `Table`, or a function `simulate(rng, **parameters)`.
         observed: what one simulation returns. NaN is a gap.
         prior: a `Prior` or its dict, laid over the model's default prior.
-        summary: a function, a learned summary, "identity", "cumulative", "sqrt" or "smooth".
+        summary: a function, a learned summary, "identity", "cumulative" or "sqrt".
         distance: "euclidean", "manhattan", "chebyshev", "wasserstein" or `f(a, b)`.
         scale: the units of `epsilon`: a number, or one for each summary.
         seed: with one, repeating a call repeats its draws, on any workers.

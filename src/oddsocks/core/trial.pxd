@@ -18,15 +18,15 @@ cdef class Trial(Watch):
     cdef Summary summary  # None if the outputs are the series below
     cdef object custom, scratch
     cdef Norm norm
-    cdef bint streaming, root, stopped, plain
+    cdef bint streaming, cumulative, root, stopped, plain
     cdef readonly Py_ssize_t size  # summaries; 0 when the trial scores by likelihood
     cdef Py_ssize_t outputs, done
-    cdef double memory, total, ceiling, sample_weight
+    cdef double total, ceiling, sample_weight
     cdef const Py_ssize_t[::1] gaps  # among the outputs
     cdef const Py_ssize_t[::1] previous  # the entry one time step before each, or -1
     cdef const double[::1] observed, weights  # a weight of 0 marks a gap
     cdef const double[::1] ordered  # the observed sample, for the Wasserstein distance
-    cdef double[::1] output, series, running, summaries
+    cdef double[::1] output, series, summaries
 
     # Sets `distance`: NaN if the simulation failed, and perhaps inf if it exceeds `limit`.
     # Otherwise `summaries` holds the simulation's summaries until the next call.

@@ -21,13 +21,13 @@ cdef class Trial(Watch):
         self.summary = metric.compile_summary()
         self.observed, self.weights, self.gaps = metric.target, metric.weights, metric.gaps
         self.norm, self.custom = metric.norm, metric.custom
-        self.memory, self.root, self.previous = metric.memory, metric.root, metric.previous
+        self.cumulative, self.root, self.previous = metric.cumulative, metric.root, metric.previous
         self.size, self.outputs = self.observed.shape[0], metric.outputs
         self.streaming = self.summary is None and self.norm < WASSERSTEIN and metric.stop_early
-        self.plain = self.streaming and not self.memory and not self.root
+        self.plain = self.streaming and not self.cumulative and not self.root
         # The padding keeps two threads' scratch space off one cache line.
         self.output = np.empty(metric.outputs + 8)
-        self.series, self.running, self.summaries = np.empty((3, self.size + 8))
+        self.series, self.summaries = np.empty((2, self.size + 8))
         self.scratch = np.asarray(self.summaries)[:self.size]
         if self.norm == WASSERSTEIN:
             self.ordered = np.sort(metric.target[metric.weights != 0])
@@ -86,15 +86,13 @@ cdef class Trial(Watch):
         self.ceiling = (limit * limit if self.norm == EUCLIDEAN else limit) * (1 + 1e-9)
 
     cdef inline void advance(self, const double* series, Py_ssize_t end) noexcept nogil:
-        # The built-in summaries: s[t] = x[t] + memory s[t - 1] in each channel, then its root.
+        # Applies the built-in summary to the entries up to `end`, and adds them to the distance.
         cdef Py_ssize_t i
         cdef double value, gap, total = self.total
         for i in range(self.done, end):
             value = series[i] if self.weights[i] != 0 else 0
-            if self.memory != 0:
-                if self.previous[i] >= 0:
-                    value += self.memory * self.running[self.previous[i]]
-                self.running[i] = value
+            if self.cumulative and self.previous[i] >= 0:
+                value += self.summaries[self.previous[i]]
             if self.root:
                 value = copysign(sqrt(fabs(value)), value)
             self.summaries[i] = value

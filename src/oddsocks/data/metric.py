@@ -14,14 +14,8 @@ from oddsocks.core.trial import Norm, Trial
 from oddsocks.data.forms import Form, Observation, form_of, numbers
 from oddsocks.models._function import FunctionSummary
 
-# The built-in summaries of a series, as (memory, root): s[t] = x[t] + memory s[t - 1], and then
-# its square root or not. Each can be undone, so an exact match of summaries is one of the data.
-SERIES_SUMMARIES = {
-    "identity": (0.0, False),
-    "cumulative": (1.0, False),
-    "sqrt": (0.0, True),
-    "smooth": (0.8, True),
-}
+# Each built-in summary can be undone, so an exact match of summaries is one of the data.
+SERIES_SUMMARIES = ("identity", "cumulative", "sqrt")
 NORMS = {norm.name.lower(): norm for norm in Norm if norm != Norm.CUSTOM}
 NEVER = np.zeros(1, np.uint8)  # a flag that nothing cancels
 
@@ -38,7 +32,7 @@ class Metric:
         self.observation, self.summary, self.distance = observation, summary, distance
         self.outputs, self.gaps = observation.form.size, observation.gaps
         self.learned = hasattr(summary, "evaluator")
-        self.memory, self.root = 0.0, False
+        self.cumulative = self.root = False
         if self.learned:
             series = summary.evaluator(observation.form).run(observation.flat[None])[0]
             self.form = Form(series.shape)
@@ -52,9 +46,10 @@ class Metric:
                     + ": it must skip the gaps, as np.nanmean does" * bool(len(self.gaps))
                 )
         else:
-            self.memory, self.root = SERIES_SUMMARIES[one_of("summary", summary, SERIES_SUMMARIES)]
+            one_of("summary", summary, SERIES_SUMMARIES)
+            self.cumulative, self.root = summary == "cumulative", summary == "sqrt"
             self.form, series = observation.form, observation.flat
-        self.previous = self.form.previous if self.memory else np.empty(0, np.intp)
+        self.previous = self.form.previous if self.cumulative else np.empty(0, np.intp)
         self.present = ~np.isnan(series)
         self.weights = self.present.astype(float)
 
@@ -136,7 +131,7 @@ class Metric:
     def distances(self, summaries: np.ndarray) -> np.ndarray:
         """Of rows that are summarised already."""
         bare = copy.copy(self)
-        bare.summary, bare.learned, bare.memory, bare.root = "identity", False, 0.0, False
+        bare.summary, bare.learned, bare.cumulative, bare.root = "identity", False, False, False
         bare.outputs = self.form.size
         return Trial(None, NEVER, bare).distances(np.ascontiguousarray(summaries))
 

@@ -27,7 +27,7 @@ def mcmc(run: Run, target: Target, schedule: Schedule) -> Result:
             raise nothing_accepted(run.simulations, target, pool.closest)
     epsilon = pool.goal
     stage = target.stage(pool.proposal, epsilon=epsilon, jump_share=0.8)
-    if pool.stages:
+    if len(pool.rows):
         rows, weights = pool.within(pool.tolerance)
         spread = moments(job.latent(rows), weights)[1] if len(rows) > 2 * dimensions else None
         stage = stage._replace(axes=principal_axes(spread, job.prior.space.is_flat))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from oddsocks.runtime.selection import SLACK, Selection, Tally
 
 # Simulations for each effective draw are fewest when the proposal is the square root of
 # prior x posterior, which under a flat prior doubles a Gaussian's covariance.
-INFLATION, WIDE_SHARE = 2.0, 0.2
+INFLATION, WIDE_SHARES = 2.0, (0.12, 0.05, 0.03)
 MOST_STAGES = 500
 
 
@@ -31,40 +31,57 @@ class Pool:
 
     def __init__(self, run: Run, target: Target, proposal: Gaussians | None = None) -> None:
         self.run, self.target, self.proposal = run, target, proposal
-        self.stages: list[np.ndarray] = []
-        self.history: list[dict[str, float]] = []
+        self.rows = np.empty((0, Field.THETA))  # by rising reach
+        self.log_exposure = np.empty(0)  # log of sum over stages of draws x proposal / prior
+        self.sources: list[tuple[Mixture, float]] = []  # each stage's proposal and log draws
+        self.history: list[dict[str, Any]] = []
         self.tolerance = self.closest = math.inf
         self.goal = math.inf if target.epsilon is None else target.epsilon
         self.efficiency = 1.0  # the proposal's effective draws for each hit
 
+    def _count(self, tolerance: float) -> int:
+        return int(np.searchsorted(self.rows[:, Field.REACH], tolerance * SLACK, "right"))
+
     def within(self, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
-        """Rows and weights. Each stage is a sample by itself, and counts by its effective size."""
-        stages = [rows[rows[:, Field.REACH] <= tolerance * SLACK] for rows in self.stages]
-        weights = [np.empty(0)]
-        for rows in filter(len, stages):
-            w = np.exp(rows[:, Field.LOG_WEIGHT] - rows[:, Field.LOG_WEIGHT].max())
-            weights.append(w * w.sum() / (w @ w))
-        return np.concatenate(stages) if stages else np.empty((0, 0)), np.concatenate(weights)
+        """Rows, and their weights as draws from all the stages' proposals mixed (Veach 1997)."""
+        exposure = self.log_exposure[: self._count(tolerance)]
+        return self.rows[: len(exposure)], np.exp(exposure.min(initial=math.inf) - exposure)
 
     @property
     def hits(self) -> int:
-        return sum(int((rows[:, Field.REACH] <= self.goal * SLACK).sum()) for rows in self.stages)
+        return self._count(self.goal)
+
+    def _absorb(self, tally: Tally) -> None:
+        job, rows = self.run.job, tally.merged()
+        mixture = Mixture(job.prior.space, self.proposal)
+        # Candidates outside the prior were drawn again, at no cost in simulations.
+        log_draws = math.log(tally.done / mixture.sample(job.key, 256)[1])
+        self.sources.append((mixture, log_draws))
+        latent = job.latent(rows)
+        exposure = np.logaddexp.reduce([n - q.log_weights(latent) for q, n in self.sources])
+        if len(self.rows):
+            earlier = log_draws - mixture.log_weights(job.latent(self.rows))
+            exposure = np.append(np.logaddexp(self.log_exposure, earlier), exposure)
+            rows = np.vstack([self.rows, rows])
+        order = np.argsort(rows[:, Field.REACH], kind="stable")
+        self.rows, self.log_exposure = rows[order], exposure[order]
+        self.closest = min(self.closest, tally.closest)
 
     def _lower_tolerance(self, particles: int) -> None:
         """As far toward the goal as leaves `particles` to fit to."""
-        reach = np.sort(np.concatenate([rows[:, Field.REACH] for rows in self.stages]))
-        count = particles
+        reach, count = self.rows[:, Field.REACH], particles
         while count <= len(reach):
             level = reach[count - 1]
-            below, through = np.searchsorted(reach, level), np.searchsorted(reach, level, "right")
-            if through > 3 * count and below > particles // 6:
+            below = int(np.searchsorted(reach, level))
+            if self._count(level) > 3 * count and below > particles // 6:
                 level = reach[below - 1]  # step off a plateau, such as outbreaks that die at once
             elif effective_size(self.within(level)[1]) < particles / 2:
                 count = int(1.3 * count)
                 continue
             self.tolerance = min(self.tolerance, max(level, self.goal))
             break
-        self.stages = [rows[rows[:, Field.REACH] <= self.tolerance * SLACK] for rows in self.stages]
+        kept = self._count(self.tolerance)
+        self.rows, self.log_exposure = self.rows[:kept], self.log_exposure[:kept]
 
     def _refit(self) -> None:
         rows, weights = self.within(self.tolerance)
@@ -77,9 +94,8 @@ class Pool:
             rows[:, Field.TICKET] % 3 == 0,
             space.is_flat,
             inflation=INFLATION,
-            wide_share=WIDE_SHARE,
+            wide_shares=WIDE_SHARES,
             effective=effective_size(weights),
-            previous=self.proposal,
         )
         log_weights = Mixture(space, self.proposal).log_weights(z)
         ratios = np.exp((log_weights - np.median(log_weights)).clip(-50, 50))
@@ -96,15 +112,14 @@ class Pool:
                 size = min(
                     size, run.left if plan.need_hit and not self.hits else plan.allowance - spent
                 )
-                if size < 1 or (size < plan.particles and self.stages and not plan.need_hit):
+                if size < 1 or (size < plan.particles and self.history and not plan.need_hit):
                     break
                 keep = max(4 * plan.particles, math.ceil(plan.hit_rate(self) * size) + 1)
                 selection = Selection(size, target.epsilon or 0.0, spare=keep)
                 label, stage = f"pilot {len(self.history) + 1}", target.stage(self.proposal)
                 tally = run.sweep(label, stage, selection, Tally(cutoff=self.tolerance))
             rows, before = tally.merged(), self.tolerance
-            self.stages.append(rows)
-            self.closest = min(self.closest, tally.closest)
+            self._absorb(tally)
             goal_before = self.goal
             if target.epsilon is None and len(rows):
                 rank = math.ceil(plan.hit_rate(self) * tally.done)
@@ -150,7 +165,7 @@ def plan_particles(run: Run) -> int:
 
 def describe(
     target: Target, tolerance: float, simulations: int, weights: np.ndarray
-) -> dict[str, float]:
+) -> dict[str, Any]:
     """An entry of `Posterior.history`."""
     return {
         "epsilon": target.report(tolerance),

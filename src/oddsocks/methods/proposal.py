@@ -26,15 +26,13 @@ def fit_proposal(
     flat: np.ndarray,
     *,
     inflation: float,
-    wide_share: float,
+    wide_shares: tuple[float, ...],
     effective: float,
-    previous: Gaussians | None = None,
 ) -> Gaussians | None:
-    """Components at `inflation` times their covariance, a wide Gaussian, and the prior.
+    """Components at `inflation` times their covariance, some wide Gaussians, and the prior.
 
     `effective` is the points' effective number, and `held_out` marks those that choose the
-    number of components. The last wide Gaussian of a `previous` proposal is kept as well, so that
-    one unlucky fit loses no tail. None stands for the prior.
+    number of components. None stands for the prior.
     """
     active = _informed(z, weights, flat, effective)
     if not len(active) or effective < 4:
@@ -49,22 +47,19 @@ def fit_proposal(
     weights, held_out = weights[::step], held_out[::step]
     shares, means, covariances = _best_mixture(white, weights, held_out, effective)
 
-    # In many dimensions a fixed factor would put the wide Gaussian's draws all far outside.
-    widening = inflation * (1 + 2 / np.sqrt(len(active)))
-    parts = [
-        (
-            shares * (1 - PRIOR_SHARE - wide_share),
-            means @ root.T + mean,
-            root @ np.linalg.cholesky(inflation * covariances),
-        ),
-        ([wide_share], [mean], [np.sqrt(widening) * root]),
-    ]
-    if previous is not None and np.array_equal(previous.active, active):
-        parts[1:] = [
-            ([0.4 * wide_share], previous.means[-1:], previous.roots[-1:]),
-            ([0.6 * wide_share], *parts[1][1:]),
-        ]
-    return Gaussians(active, *(np.concatenate(field) for field in zip(*parts, strict=True)))
+    # A mixture to the power 1 / inflation, if its components lay apart. Wide ones gain.
+    roots = np.linalg.cholesky(covariances)
+    volumes = np.diagonal(roots, axis1=1, axis2=2).prod(axis=1)
+    shares = volumes * (shares / volumes) ** (1 / inflation)
+    # Ever wider Gaussians bridge the gap to the prior, so that no tail has a huge weight. In many
+    # dimensions a fixed factor would put their draws all far outside.
+    widths = np.sqrt(inflation * (1 + 3 / len(active)) ** np.arange(1, len(wide_shares) + 1))
+    return Gaussians(
+        active,
+        np.append(shares / shares.sum() * (1 - PRIOR_SHARE - sum(wide_shares)), wide_shares),
+        np.vstack([means @ root.T + mean, [mean] * len(widths)]),
+        np.vstack([np.sqrt(inflation) * root @ roots, widths[:, None, None] * root]),
+    )
 
 
 def _informed(z: np.ndarray, weights: np.ndarray, flat: np.ndarray, effective: float) -> np.ndarray:

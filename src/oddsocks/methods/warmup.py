@@ -114,6 +114,6 @@ def _fit(run: Run, z: np.ndarray) -> Gaussians | None:
         late,
         run.job.prior.space.is_flat,
         inflation=1 + 0.2 / math.sqrt(d),
-        wide_share=0.04,
+        wide_shares=(0.04,),
         effective=chains * length / 5,
     )

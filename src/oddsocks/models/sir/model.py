@@ -63,7 +63,6 @@ class NetworkSIR(BaseModel):
     """
 
     counts = True
-    default_summary = "smooth"
 
     def __init__(
         self,
@@ -84,6 +83,8 @@ class NetworkSIR(BaseModel):
         self.events = np.array([EVENTS[one_of("observe", k, EVENTS)] for k in kinds], np.int32)
         if not kinds or len(set(kinds)) < len(kinds):
             raise ValueError(f"observe must list different things to count, not {observe!r}")
+        # Measured best over several networks: see docs/benchmarks.md.
+        self.default_summary = "sqrt" if "prevalence" in kinds else "cumulative"
         self.network = Network(graph, weight)
         self.immune = np.unique(self.network.find(immune, "immune"))
         self.initial, self.candidates = self._index_cases(initial)
@@ -200,9 +201,9 @@ class NetworkSIR(BaseModel):
             if (people > most).any():
                 worst = (people - most).argmax()
                 raise ValueError(
-                    f"observed {Event(event).name.lower()} needs {people[worst]:,.0f} people, but the "
-                    f"network is too small: it can give at most {most[worst]:,}. Are the counts "
-                    "cumulative, or do they include the index cases?"
+                    f"observed {Event(event).name.lower()} needs {people[worst]:,.0f} people, but "
+                    f"the network is too small: it can give at most {most[worst]:,}. Are the "
+                    "counts cumulative, or do they include the index cases?"
                 )
 
     def simulator(self, columns: Columns, form: Form) -> Epidemic:

@@ -323,8 +323,8 @@ def _from_edges(labels: Sequence[Any], ends: np.ndarray, weights: np.ndarray | N
     if (clash := ~first & (weights != np.roll(weights, 1)) & (low != high)).any():
         i = int(clash.argmax())
         raise ValueError(
-            f"edge {(labels[low[i]], labels[high[i]])} is listed with the weights {weights[i - 1]:g} "
-            f"and {weights[i]:g}: keep one row a pair, for instance by summing them"
+            f"edge {(labels[low[i]], labels[high[i]])} is listed with different weights, "
+            f"{weights[i - 1]:g} and {weights[i]:g}: keep one row a pair, such as their sum"
         )
     half = _sparse(low[first], high[first], weights[first], len(labels))
     return Contacts(labels, (half + half.T).tocsr())

@@ -82,7 +82,7 @@ class Timeline:
         return np.datetime_as_string(dates, "auto").tolist()  # type: ignore[no-any-return]
 
     def align(self, series: Any, who: str) -> np.ndarray:
-        """One row for each time. A labelled series is matched by label, with NaN where it has none."""
+        """One row for each time. A labelled series is matched by label, with NaN for the rest."""
         if isinstance(series, Mapping):
             labels, values = list(series), numbers(list(series.values()), who)
         else:

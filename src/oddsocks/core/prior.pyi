@@ -1,0 +1,53 @@
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from oddsocks.core.columns import Columns
+
+TABLE_REACH: int
+
+class Factor:
+    dimensions: int
+    width: int
+    flat: bool
+
+class Line(Factor):
+    def __init__(
+        self, shift: float, scale: float, *, flat: bool, logarithmic: bool = ..., whole: bool = ...
+    ) -> None: ...
+
+class Curve(Factor):
+    def __init__(
+        self,
+        quintics: np.ndarray,
+        knots: np.ndarray,
+        support: tuple[float, float],
+        exact_quantile: Callable[[np.ndarray], np.ndarray],
+        exact_log_density: Callable[[float], float],
+    ) -> None: ...
+
+class Steps(Factor):
+    def __init__(
+        self, edges: np.ndarray, values: np.ndarray, spans: np.ndarray, log_masses: np.ndarray
+    ) -> None: ...
+
+class Affine(Factor):
+    def __init__(self, mean: np.ndarray, root: np.ndarray) -> None: ...
+
+class Sticks(Factor):
+    def __init__(self, shares: Sequence[Factor], alpha: np.ndarray) -> None: ...
+
+class Space:
+    dimensions: int
+    width: int
+    is_flat: np.ndarray
+    def __init__(
+        self,
+        factors: Sequence[Factor],
+        complete: Callable[[dict[str, Any]], Mapping[str, Any] | None] | None = None,
+        given: Columns | None = None,
+        derived: Columns | None = None,
+    ) -> None: ...
+    def values(self, z: np.ndarray) -> np.ndarray: ...
+    def holds(self, thetas: np.ndarray) -> np.ndarray: ...

@@ -1,0 +1,17 @@
+from enum import IntEnum
+
+import numpy as np
+
+class Event(IntEnum):
+    INCIDENCE = 0
+    ONSETS = 1
+    PREVALENCE = 2
+    REMOVALS = 3
+
+class Recorder:
+    def __init__(
+        self,
+        times: np.ndarray,
+        events: np.ndarray,
+        membership: tuple[np.ndarray, np.ndarray, int] | None,
+    ) -> None: ...
