@@ -98,6 +98,11 @@ class Pool:
             effective=effective_size(weights),
         )
         log_weights = Mixture(space, self.proposal).log_weights(z)
+        if self.proposal is not None:
+            # Where the prior itself hits nearly as often, more of it is cheap cover for the tails.
+            extra = min(0.4 * math.exp(np.average(log_weights, weights=weights) / 2), 0.25)
+            self.proposal = self.proposal._replace(shares=(1 - extra) * self.proposal.shares)
+            log_weights = Mixture(space, self.proposal).log_weights(z)
         ratios = np.exp((log_weights - np.median(log_weights)).clip(-50, 50))
         self.efficiency = weights.sum() ** 2 / ((weights @ ratios) * (weights @ (1 / ratios)))
 

@@ -64,12 +64,13 @@ def smc(run: Run, target: Target, draws: int) -> Result:
     if (found := result(tally)) is None:
         raise nothing_accepted(run.simulations, target, pool.closest)
     assert found.weights is not None
-    if (reached := effective_size(found.weights)) < draws:
-        wider = target.epsilon is not None and selection.effective(tally) < fallback
+    reached = effective_size(found.weights)
+    wider = target.epsilon is not None and selection.effective(tally) < fallback
+    if wider or reached < draws:
         warning = (
             f"the budget of {run.simulations:,} simulations gave an effective sample of "
-            f"{reached:,.0f}, not {draws:,}"
-            + ", and at a wider tolerance than epsilon (see post.epsilon)" * wider
+            f"{reached:,.0f} for the {draws:,} wanted"
+            + ", at a wider tolerance than epsilon (see post.epsilon)" * wider
             + ": raise simulations"
         )
         return found._replace(warning=warning)

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from oddsocks.data.forms import Observation
 from oddsocks.priors.prior import BoundPrior
 
-MOST_WASHES = 3 * 10**7
+MOST_WASHES = 10**7
 NEGLIGIBLE = 1e-13  # the share of the posterior that may be left out
 
 
@@ -48,14 +48,19 @@ def enumerate_washes(model: Any, prior: BoundPrior, observation: Observation) ->
     if seen < model.picked and not len(observation.gaps):  # the wash ran out
         high = min(high, seen)
 
-    parts, start, count, log_evidence = [], int(max(low, seen)), 0, -math.inf
+    parts, start, log_evidence = [], int(max(low, seen)), -math.inf
+    # There are n / 2 washes of each size n. No likelihood exceeds 1, so the prior bounds the rest.
+    largest = math.isqrt(start**2 + 4 * MOST_WASHES) if start < MOST_WASHES else start - 1
+    too_many = ValueError(
+        f"exact would sum over more than {MOST_WASHES:,} washes, its limit: "
+        "narrow the prior of n_socks, or use metropolis"
+    )
+    if high > largest and size.sf(largest) > NEGLIGIBLE:
+        raise too_many
     while start <= high and size.sf(start - 1) > NEGLIGIBLE * math.exp(log_evidence):
-        sizes = np.arange(start, min(start + 16 + 2**18 // (start + 2**12), high + 1), dtype=int)
-        if (count := count + int((sizes // 2 + 1).sum())) > MOST_WASHES:
-            raise ValueError(
-                f"exact would sum over more than {MOST_WASHES:,} washes, its limit: "
-                "narrow the prior of n_socks, or use metropolis"
-            )
+        if start > largest:
+            raise too_many
+        sizes = np.arange(start, min(start + 1 + 2**18 // (start + 2**12), high + 1), dtype=int)
         n, lower, upper, shares = _cells(model, sizes, share, prior)
         rows = prior.columns.join({"n_socks": n, "prop_pairs": shares}, len(n))
         with np.errstate(divide="ignore"):

@@ -1,0 +1,230 @@
+"""Kernels, tolerances, budgets, distances and gaps, on targets that are known exactly."""
+
+import numpy as np
+import pytest
+from harness import assert_close, assert_expectation, assert_moments, assert_same, grid_moments
+from scipy import stats
+
+import oddsocks as od
+
+METHODS = ["rejection", "mcmc", "smc"]
+KERNELS = {
+    "uniform": lambda d: 1.0 * (d <= 1),
+    "gaussian": lambda d: np.exp(-0.5 * d**2),
+    "epanechnikov": lambda d: np.maximum(1 - d**2, 0),
+    "triangular": lambda d: np.maximum(1 - d, 0),
+}
+PRIOR = {"mu": stats.norm(0, 2)}
+
+
+def fit(sampler, method, draws=10_000, **options):
+    return getattr(sampler, method)(draws, **options)
+
+
+def noisy(rng, mu):
+    return mu + 0.5 * rng.standard_normal()
+
+
+def exact_for(kernel, epsilon, observed=1.0):
+    grid, noise = np.linspace(-9, 9, 1801), stats.norm.ppf((np.arange(2000) + 0.5) / 2000, 0, 0.5)
+    chance = KERNELS[kernel](abs(grid[:, None] + noise - observed) / epsilon).mean(axis=1)
+    density = PRIOR["mu"].pdf(grid) * chance
+    return *grid_moments(grid, density), density.sum() * (grid[1] - grid[0])
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_each_kernel_gives_its_own_target(kernel, method):
+    post = fit(od.Sampler(noisy, 1.0, PRIOR, seed=1), method, 40_000, epsilon=1.2, kernel=kernel)
+    mean, sd, evidence = exact_for(kernel, 1.2)
+    assert_moments(post, "mu", mean, sd, miss=0.06)
+    if method != "mcmc":
+        assert_close(post.log_evidence, np.log(evidence), 0.005, np.log(evidence) + 0.05)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kernel", ["uniform", "gaussian"])
+def test_a_budget_alone_reports_the_tolerance_that_it_sampled(kernel, method):
+    calls = []
+
+    def counted(rng, mu):
+        calls.append(mu)
+        return noisy(rng, mu)
+
+    post = fit(
+        od.Sampler(counted, 1.0, PRIOR, seed=1), method, 8000, simulations=60_000, kernel=kernel
+    )
+    assert len(calls) == post.simulations <= 60_000
+    assert_moments(post, "mu", *exact_for(kernel, post.epsilon)[:2])
+
+
+def test_rejection_keeps_the_nearest_simulations():
+    seen = {}
+
+    def logged(rng, mu):
+        return seen.setdefault(mu, noisy(rng, mu))
+
+    post = od.Sampler(logged, 1.0, PRIOR, seed=1).rejection(50, simulations=5000)
+    nearest = sorted(seen, key=lambda mu: abs(seen[mu] - 1))[:50]
+    assert sorted(post["mu"]) == sorted(nearest)
+    assert post.epsilon == abs(seen[nearest[-1]] - 1)
+    assert post.log_evidence == pytest.approx(np.log(0.01))
+
+
+def test_ties_break_by_index_and_all_count_in_the_evidence():
+    sampler = od.Sampler(od.Socks(11), (11, 0), seed=1)
+    post = sampler.rejection(100, simulations=1_000_000)
+    assert (post.epsilon, post.simulations) == (0, 1_000_000)
+    assert_close(np.exp(post.log_evidence), 0.11146773913, 0.00032, near_miss=0.114)
+    np.testing.assert_array_equal(post["prop_pairs"], sampler.rejection(100)["prop_pairs"])
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_spent_budget_returns_a_valid_posterior_with_a_warning(method):
+    with pytest.warns(od.SamplingWarning, match="budget"):
+        post = fit(
+            od.Sampler(noisy, 1.0, PRIOR, seed=1), method, 10**6, epsilon=0.3, simulations=90_000
+        )
+    assert post.simulations <= 90_000
+    assert post.epsilon == 0.3
+    assert post.ess("mu") < 90_000
+    assert_moments(post, "mu", *exact_for("uniform", 0.3)[:2])
+
+
+def test_smc_reports_a_wider_tolerance_if_the_budget_cannot_reach_epsilon():
+    with pytest.warns(od.SamplingWarning, match="wider tolerance"):
+        post = od.Sampler(noisy, 1.0, PRIOR, seed=1).smc(1000, epsilon=1e-7, simulations=5000)
+    assert post.epsilon > 1e-4
+    assert post.ess("mu") >= 50
+    assert_expectation(
+        post, post.particles["mu"], exact_for("uniform", post.epsilon)[0], near_miss=0
+    )
+
+
+def mixed_units(rng, a, b):
+    """Two summaries a million apart in scale, and one that is mostly constant."""
+    return (
+        1e-3 * (a + rng.normal(0, 0.3)),
+        1e3 * (b + rng.normal(0, 0.3)),
+        float(rng.random() < 0.02),
+    )
+
+
+@pytest.mark.parametrize("first", METHODS)
+def test_balanced_summaries_and_passing_epsilon_back(first):
+    sampler = od.Sampler(
+        mixed_units,
+        (1e-3, -1e3, 0),
+        {"a": stats.uniform(-5, 10), "b": stats.uniform(-5, 10)},
+        seed=1,
+    )
+    post = fit(sampler, first, 3000, simulations=150_000)
+    assert post.epsilon.shape == (3,)
+    # Matches are uniform in an ellipse, whose variance is a quarter of its half-axis squared.
+    sds = np.sqrt(0.09 + (post.epsilon[:2] / (1e-3, 1e3)) ** 2 / 4)
+    assert (sds < 0.6).all()
+    for method in METHODS:
+        again = (
+            post
+            if method == first
+            else fit(sampler, method, 20_000 if method == "mcmc" else 2000, epsilon=post.epsilon)
+        )
+        assert_moments(again, "a", 1, sds[0], miss=0.3)
+        assert_moments(again, "b", -1, sds[1], miss=0.3)
+
+
+def test_passing_epsilon_back_keeps_whole_numbers_that_lie_on_it():
+    def counts(rng, rate):
+        return rng.poisson(rate * np.array([1, 3, 7]))
+
+    sampler = od.Sampler(counts, [2, 9, 20], {"rate": stats.uniform(0, 10)}, seed=1)
+    post = sampler.rejection(1000, simulations=100_000)
+    again = sampler.rejection(4000, epsilon=post.epsilon)
+    assert_close(again.log_evidence, post.log_evidence, np.sqrt(1 / 1000 + 1 / 4000))
+
+
+DISTANCES = {
+    "euclidean": lambda a, b: np.sqrt(((a - b) ** 2).sum()),
+    "manhattan": lambda a, b: abs(a - b).sum(),
+    "chebyshev": lambda a, b: abs(a - b).max(),
+    "wasserstein": lambda a, b: abs(np.sort(a) - np.sort(b)).mean(),
+}
+SUMMARIES = {"identity": lambda x: x, "cumulative": np.cumsum, "sqrt": np.sqrt}
+
+
+def series(rng, mu):
+    return rng.gamma(4, np.exp(mu / 2), 5)
+
+
+@pytest.mark.parametrize("distance", DISTANCES)
+@pytest.mark.parametrize("summary", SUMMARIES)
+def test_built_in_summaries_and_distances_equal_their_formulas(summary, distance):
+    def fitted(summary, distance):
+        sampler = od.Sampler(
+            series, [3, 5, 2, 8, 4], PRIOR, summary=summary, distance=distance, scale=2, seed=1
+        )
+        return sampler.rejection(40, simulations=2000)
+
+    built_in, by_hand = fitted(summary, distance), fitted(SUMMARIES[summary], DISTANCES[distance])
+    np.testing.assert_array_equal(built_in["mu"], by_hand["mu"])
+    assert built_in.epsilon == pytest.approx(by_hand.epsilon)
+
+
+def test_scale_and_a_vector_epsilon_are_the_same_thing():
+    observed, units = [3, 5, 2, 8, 4], np.array([1, 2, 1, 4, 2])
+    scaled = od.Sampler(series, observed, PRIOR, scale=units, seed=1).rejection(100, epsilon=2)
+    vector = od.Sampler(series, observed, PRIOR, seed=1).rejection(100, epsilon=2 * units)
+    np.testing.assert_array_equal(scaled["mu"], vector["mu"])
+
+
+def test_a_zero_in_a_vector_epsilon_demands_a_match():
+    def both(rng, mu):
+        return int(mu > 0), noisy(rng, mu)
+
+    post = od.Sampler(both, (1, 0.0), PRIOR, seed=1).rejection(500, epsilon=[0, 3])
+    assert post["mu"].min() > 0
+
+
+@pytest.mark.parametrize("distance", DISTANCES)
+@pytest.mark.parametrize("summary", ["identity", "cumulative"])
+def test_a_gap_loses_that_entry_only(summary, distance):
+    options = {"summary": summary, "distance": distance, "seed": 1}
+    gapped = od.Sampler(series, [3, 5, np.nan, 8, 4], PRIOR, **options)
+    without = od.Sampler(
+        lambda rng, mu: np.delete(series(rng, mu), 2), [3, 5, 8, 4], PRIOR, **options
+    )
+    assert_same(gapped.rejection(50, epsilon=4), without.rejection(50, epsilon=4))
+
+
+def test_a_users_summary_sees_the_gaps_on_both_sides():
+    def mean(x):
+        assert np.isnan(x).tolist() == [False, False, True, False, False]
+        return np.nanmean(x)
+
+    assert (
+        len(od.Sampler(series, [3, 5, np.nan, 8, 4], PRIOR, summary=mean).rejection(5, epsilon=1))
+        == 5
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_exact_matching_of_whole_numbers(method):
+    sampler = od.Sampler(lambda rng, rate: rng.poisson(rate), 4, {"rate": stats.gamma(2)}, seed=1)
+    assert_moments(
+        fit(sampler, method, 40_000 if method == "mcmc" else 6000, epsilon=0),
+        "rate",
+        3,
+        np.sqrt(1.5),
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("observed", [1, 1.3])
+def test_exact_matching_of_real_numbers_is_refused_at_once(method, observed):
+    calls = []
+    sampler = od.Sampler(
+        lambda rng, mu: calls.append(mu) or noisy(rng, mu), observed, PRIOR, seed=1
+    )
+    with pytest.raises(ValueError, match=r"epsilon.*simulations.*smallest distance"):
+        fit(sampler, method)
+    assert len(calls) <= 8
