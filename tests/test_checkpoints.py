@@ -207,7 +207,7 @@ def test_a_cluster_fit_survives_a_lost_worker_and_its_own_death(tmp_path):
             fit.kill()
         assert fit.wait() == -signal.SIGKILL
         with np.load(path) as saved:
-            assert len(saved["1.rows"]) + len(saved["2.rows"]) > 10
+            assert len(saved["1.rows"]) > 10
         client.wait_for_workers(3)
         client.run(lambda: os.environ.update(SIMULATION_SECONDS="0"))
         assert launch(cluster.scheduler_address, path).wait(120) == 0

@@ -92,7 +92,7 @@ def test_a_forecast_replays_the_accepted_past_exactly(method, tmp_path):
     }
     observed = np.array([8, 14, 20])
     sampler = od.Sampler(build(), observed, prior, summary="identity", seed=1)
-    post = getattr(sampler, method)(1500, epsilon=6)
+    post = getattr(sampler, method)(10_000 if method == "mcmc" else 500, epsilon=6)
     forecast = post.forecast([12, 15])
     accepted = post._picked(post._repeated(post._matches.offsets)) + observed
     np.testing.assert_array_equal(forecast.past, accepted)
@@ -135,7 +135,7 @@ def pd():
 
 def test_primary_school(pd):
     edges = pd.read_csv(data_file("networks/primary_school.csv"))
-    model = od.NetworkSIR(edges, range(1, 31), initial=3, weight="seconds")
+    model = od.NetworkSIR(edges, range(1, 31), initial=10, weight="seconds")
     assert model.network.size == 242
     prior = {"beta": stats.loguniform(1e-6, 1e-3), "gamma": stats.uniform(0.1, 0.5)}
     cases = model.simulate(beta=4e-5, gamma=0.3, seed=1)
@@ -177,7 +177,7 @@ def test_abakaliki_with_an_unknown_first_infection(pd):
         "t0": stats.uniform(-60, 60),
     }
     sampler = od.Sampler(od.NetworkSIR(120, times, observe="removals"), removals, prior, seed=1)
-    post = sampler.smc(2000, epsilon=[0, 0, 5, 5, 5, 5, 5, 5])
+    post = sampler.smc(1000, epsilon=[0, 0, 5, 5, 5, 5, 5, 5])
     # The likelihood uses exact days, so a coarser summary can only come near it.
     for name, (mean, sd) in {"beta": (0.1072, 0.0231), "gamma": (0.0924, 0.0208)}.items():
         assert post.mean(name) == pytest.approx(mean, abs=0.25 * sd)

@@ -20,7 +20,7 @@ class Enumeration(NamedTuple):
 
     values: dict[str, np.ndarray]
     weights: np.ndarray
-    marginals: dict[str, tuple[np.ndarray, np.ndarray]]
+    marginals: dict[str, np.ndarray]  # equally weighted
     log_evidence: float
 
 
@@ -107,12 +107,11 @@ def _cells(model: Any, sizes: np.ndarray, share: _Law, prior: BoundPrior) -> tup
 
 def _share_marginal(
     lower: np.ndarray, upper: np.ndarray, heights: np.ndarray, share: _Law
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """In prior probability u, the posterior density of prop_pairs is a sum of boxes."""
     ends = np.concatenate([lower, upper])
     order = np.argsort(ends, kind="stable")
     density = np.concatenate([heights, -heights])[order].cumsum().clip(0)
     cdf = np.append(0, (density[:-1] * np.diff(ends[order])).cumsum())
     levels = (np.arange(2**14) + 0.5) / 2**14
-    values = share.ppf(np.interp(levels * cdf[-1], cdf, ends[order]))
-    return values, np.full(len(levels), 1 / len(levels))
+    return share.ppf(np.interp(levels * cdf[-1], cdf, ends[order]))

@@ -6,7 +6,7 @@ from typing import Any
 
 from oddsocks.checks import optional
 
-INK, FAINT, ACCENT = "#1f5f9e", "#8c8c8c", "#c8442c"
+INK, LIGHT, FAINT, ACCENT = "#1f5f9e", "#7aa9d6", "#8c8c8c", "#c8442c"
 MOST_PANELS = 64
 
 
@@ -40,7 +40,13 @@ def wrapped(
 def legend(figure: Any, panel: Any) -> None:
     handles, labels = panel.get_legend_handles_labels()
     figure.legend(
-        handles, labels, loc="outside upper center", ncols=min(len(labels), 6), frameon=False
+        handles,
+        labels,
+        loc="outside upper center",
+        ncols=min(len(labels), 6),
+        frameon=False,
+        columnspacing=1,
+        handlelength=1.4,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsocks.checks import one_of
-from oddsocks.plots import FAINT, INK, grid, legend, literal, wrapped
+from oddsocks.plots import FAINT, INK, LIGHT, grid, legend, literal, wrapped
 from oddsocks.posterior.posterior import Posterior, entries
 from oddsocks.posterior.predictive import replicates_by_channel
 
@@ -89,17 +89,17 @@ def _marginals(post: Posterior, variables: list[Variable]) -> Any:
         shares = _shares(values[(..., *variable.index)], weights, scale)
         if scale.bars:
             middles = (scale.edges[1:] + scale.edges[:-1]) / 2
-            panel.bar(middles, shares, 0.8 * np.diff(scale.edges), color=INK, label="posterior")
+            panel.bar(middles, shares, 0.8 * np.diff(scale.edges), color=LIGHT, label="posterior")
             panel.locator_params(axis="x", integer=True, nbins=5, min_n_ticks=1)
         else:
-            panel.stairs(shares, scale.edges, fill=True, color=INK, alpha=0.85, label="posterior")
+            panel.stairs(shares, scale.edges, fill=True, color=LIGHT, label="posterior")
             panel.set_xscale("log") if scale.logarithmic else panel.locator_params(
                 axis="x", nbins=4
             )
         if variable.name in prior:
             shares = _shares(variable.of(prior), None, scale)
             panel.stairs(
-                shares, scale.edges, baseline=None, color=FAINT, lw=1.6, label="prior", zorder=3
+                shares, scale.edges, baseline=None, color="black", lw=1.2, label="prior", zorder=3
             )
         panel.set(yticks=[], xlim=scale.edges[[0, -1]])
         panel.spines["left"].set_visible(False)
@@ -128,7 +128,14 @@ def _pairs(post: Posterior, variables: list[Variable], scales: list[Scale], axes
         if column >= row:
             continue
         panel.plot(
-            points[column], points[row], ".", ms=2.5, mew=0, alpha=0.4, color=INK, rasterized=True
+            points[column],
+            points[row],
+            ".",
+            ms=2.5 if len(post) > 1000 else 5,
+            mew=0,
+            alpha=0.4,
+            color=INK,
+            rasterized=True,
         )
         if scales[row].logarithmic:
             panel.set_yscale("log")

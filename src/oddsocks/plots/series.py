@@ -9,6 +9,10 @@ import numpy as np
 from oddsocks.plots import ACCENT, INK, legend, literal, wrapped
 from oddsocks.posterior.predictive import Replicates
 
+# By the spacing of the ticks: years, months, days, hours, minutes, seconds.
+DATES = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S"]
+YEARS = ["", "%Y", "%Y", *["%d %b %Y"] * 3]
+
 
 def plot_bands(replicates: Replicates) -> Any:
     times, observed, observed_times, labels, past = replicates.backdrop
@@ -36,8 +40,15 @@ def plot_bands(replicates: Replicates) -> Any:
                 panel.fill_between(times, low, high, lw=0, **style)
             else:
                 panel.vlines(times, low, high, lw=14, **style)
-        name = "median" if past is None else "forecast median"
+        name = "median" if past is None else "forecast"
         panel.plot(times, median, "-" if length > 2 else "_", ms=14, color=colour, label=name)
+        if past is not None and timed:
+            low, _, high = (
+                past.reshape(len(past), -1, channels)[:, :, channel].view(Replicates).bands(0.9)
+            )
+            panel.fill_between(
+                observed_times, low, high, lw=0, color=INK, alpha=0.3, label="accepted outbreaks"
+            )
         if observed is not None:
             points = observed.reshape(-1, channels)[:, channel]
             panel.plot(
@@ -50,9 +61,13 @@ def plot_bands(replicates: Replicates) -> Any:
             panel.set_ylim(bottom=0)
             panel.locator_params(axis="y", integer=True)
     if times.dtype.kind == "M":
-        from matplotlib.dates import ConciseDateFormatter
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(axes[-1].xaxis.get_major_locator()))
+        ticks = AutoDateLocator(minticks=3, maxticks=7, interval_multiples=False)
+        axes[-1].xaxis.set_major_locator(ticks)
+        axes[-1].xaxis.set_major_formatter(
+            ConciseDateFormatter(ticks, formats=DATES, zero_formats=DATES, offset_formats=YEARS)
+        )
     else:
         axes[-1].locator_params(axis="x", integer=not (times % 1).any(), min_n_ticks=1)
         axes[-1].set(xlabel="time" if timed else "entry", xmargin=0.02 if length > 2 else 0.4)

@@ -14,7 +14,7 @@ DRAWS = 10_000
 class ExactPosterior(Posterior):
     """Its statistics are exact. `post[name]` is a sample of 10,000, for plots and `predict`."""
 
-    _marginals: dict[str, tuple[np.ndarray, np.ndarray]]
+    _marginals: dict[str, np.ndarray]
 
     @classmethod
     def from_enumeration(cls, enumeration: Any, context: Context, seed: int) -> ExactPosterior:
@@ -27,7 +27,7 @@ class ExactPosterior(Posterior):
         return post
 
     def _marginal(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
-        return self._marginals.get(name) or super()._marginal(name)
+        return (self._marginals[name], None) if name in self._marginals else super()._marginal(name)
 
     def ess(self, name: str) -> Any:
         return np.inf

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsocks.checks import fits_in_memory, resolve_seed, stream_key
 from oddsocks.core.columns import Columns
-from oddsocks.data.forms import Observation
+from oddsocks.data.forms import Form, Observation
 from oddsocks.models.base import BaseModel
 from oddsocks.posterior.posterior import central
 from oddsocks.posterior.storage import check_model
@@ -97,42 +97,39 @@ def _parameters(model: BaseModel, values: Any) -> tuple[Columns, np.ndarray]:
     return columns, columns.join(taken, len(values[next(iter(values))]))
 
 
+def _replicate(post: Posterior, seed: int, step: int = 1) -> tuple[Form, np.ndarray, Backdrop]:
+    model, (*_, observation, workers, saved) = _model(post), post._context
+    columns, thetas = _parameters(model, post)
+    # A file keeps the observed numbers, but not the labels that a user's simulator gives them.
+    form = observation.form if observation is not None and saved is None else None
+    key = stream_key(seed, "predict")
+    found, outputs = model.outputs(columns, thetas[::step].copy(), key, workers, form)
+    return found, outputs, _backdrop(model, observation if form or type(found) is Form else None)
+
+
 def predict(post: Posterior, seed: Any) -> Any:
-    model, observation = _model(post), post._context.observation
-    key, form = stream_key(resolve_seed(seed), "predict"), observation and observation.form
-    form, outputs = model.outputs(*_parameters(model, post), key, post._context.workers, form)
+    form, outputs, backdrop = _replicate(post, resolve_seed(seed))
     rows = form.build_rows(outputs)
-    return (
-        _replicates(rows, _backdrop(model, observation)) if isinstance(rows, np.ndarray) else rows
-    )
+    return _replicates(rows, backdrop) if isinstance(rows, np.ndarray) else rows
 
 
 def replicates_by_channel(post: Posterior) -> Replicates:
     """Replicates as (draws, time, channels), whatever form the data have, for a plot."""
-    model, observation = _model(post), post._context.observation
-    columns, thetas = _parameters(model, post)
-    thetas, form = (
-        np.ascontiguousarray(thetas[:: -(-len(post) // 2000)]),
-        observation and observation.form,
-    )
-    form, outputs = model.outputs(
-        columns, thetas, stream_key(post.seed, "predict"), post._context.workers, form
-    )
-    backdrop, channels = _backdrop(model, observation), form.series()
-    if observation is None or hasattr(model, "timeline"):
+    form, outputs, backdrop = _replicate(post, post.seed, step=-(-len(post) // 2000))
+    if type(form) is Form:
         return _replicates(form.build_rows(outputs), backdrop)
     # Shorter channels are padded by repeating their last entry, with no observation there.
+    channels, observed = form.series(), backdrop.observed
     places = np.full((max(map(len, channels)), len(channels)), -1)
     for column, channel in enumerate(channels):
         places[: len(channel), column] = channel
-    observed = np.where(places < 0, np.nan, observation.flat[places])
+    if observed is not None:
+        observed = np.where(places < 0, np.nan, observed.ravel()[places])
     axes = getattr(form, "axes", [np.arange(len(places))])
     times = np.asarray(axes[0]) if axes[0].dtype.kind in "iufM" else None
     labels = list(form.keys or (axes[1] if len(axes) > 1 else ()))
-    rows = outputs[:, np.maximum.accumulate(places)]
-    return _replicates(
-        rows, Backdrop(times, observed, times, labels if len(labels) == len(channels) else None)
-    )
+    backdrop = Backdrop(times, observed, times, labels if len(labels) == len(channels) else None)
+    return _replicates(outputs[:, np.maximum.accumulate(places)], backdrop)
 
 
 def forecast(post: Posterior, times: Any, given: BaseModel | None) -> Replicates:

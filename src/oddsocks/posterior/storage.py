@@ -65,7 +65,7 @@ def save(post: Posterior, path: str | os.PathLike[str]) -> None:
     if (observation := post._context.observation) is not None:
         arrays["observed"] = observation.flat.reshape(observation.form.shape)
     for name, marginal in getattr(post, "_marginals", {}).items():
-        arrays[f"marginal.{post.names.index(name)}"] = np.array(marginal)
+        arrays[f"marginal.{post.names.index(name)}"] = marginal
     header = {"names": post.names, "about": about, "source": describe(post)}
     write_archive(path, "posterior", header, arrays)
 
@@ -92,7 +92,7 @@ def _read(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Posterior:
     post = kind(values, about, weights, picks, repeats, matches, context)
     if isinstance(post, ExactPosterior):
         held = {name: arrays.get(f"marginal.{i}") for i, name in enumerate(names)}
-        post._marginals = {name: (a[0], a[1]) for name, a in held.items() if a is not None}
+        post._marginals = {name: a for name, a in held.items() if a is not None}
     return post
 
 
@@ -115,10 +115,6 @@ def load(path: str | os.PathLike[str], *, model: Any = None, prior: Any = None) 
         raise TypeError("model belongs with a saved posterior, and prior with model")
     model = as_model(model)
     check_model(loaded, model)
-    context = loaded._context._replace(
-        model=model, prior=None if prior is None else model.bind(prior)
-    )
-    if context.observation is not None and not isinstance(model, Model):
-        context.observation.form = model.form
-    loaded._context = context
+    bound = None if prior is None else model.bind(prior)
+    loaded._context = loaded._context._replace(model=model, prior=bound)
     return loaded

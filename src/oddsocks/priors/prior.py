@@ -59,7 +59,7 @@ class BoundPrior:
     ) -> None:
         if not isinstance(prior, Prior):
             prior = Prior({} if prior is None else prior)
-        self.source, self.defaults, self.ranges = prior, defaults, ranges
+        self.source, self.defaults, self.ranges = prior, dict(defaults), dict(ranges)
         self.where, self.derive = prior.where, prior.derive
         unset = {name: d for name, d in defaults.items() if name not in prior.distributions}
         self._lay_out(prior.distributions | unset)

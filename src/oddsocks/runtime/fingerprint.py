@@ -35,7 +35,7 @@ def _pieces(value: Any, surroundings: bool, seen: set[int]) -> Iterator[Any]:
         parts = sorted(map(repr, value))
     elif isinstance(value, dict):
         parts = value.items()
-    elif hasattr(value, "identity"):
+    elif callable(getattr(value, "identity", None)):
         parts = (value.identity(),)
     elif hasattr(value, "__array__"):
         array = np.asarray(value)

@@ -1,9 +1,9 @@
 """The SIR and SEIR simulator, exact in continuous time.
 
 Each person draws their periods and contacts from a stream of their own, relative to their time of
-infection. So an outbreak does not depend on the order in which people are taken, nor on where it
-is stopped. Time is cut into epochs of constant rates. Contacts are drawn only to the end of one,
-and, since they are Poisson, drawn afresh in the next for whoever is still infectious.
+infection. So an outbreak does not depend on the order in which people are taken, nor on when it is
+observed or stopped. Time is cut into epochs of constant rates. Contacts are drawn only to the end
+of one and, since they are Poisson, drawn afresh in the next for whoever is still infectious.
 """
 cimport cython
 from libc.math cimport INFINITY, exp, log1p, sqrt
@@ -87,7 +87,7 @@ cdef class Epidemic(Simulator):
     cdef const Py_ssize_t[::1] change_places
 
     cdef uint64_t key
-    cdef double mean_period, mean_latent, variation, reported_share, start, end
+    cdef double mean_period, mean_latent, variation, reported_share, start, end, horizon
     cdef Py_ssize_t taken, settled
     cdef Carrier[CHUNK] carriers
     cdef int32_t[CHUNK] active
@@ -103,8 +103,9 @@ cdef class Epidemic(Simulator):
             places.get(name, -1)
             for name in ("gamma", "sigma", "period_cv", "t0", "reporting", "dispersion")
         ]
-        self.initial, self.candidates, self.cuts = model.initial, model.candidates, model.cuts
+        self.initial, self.candidates = model.initial, model.candidates
         self.change_times = np.array([change.time for change in model.changes.values()], float)
+        self.cuts = np.append(np.unique(self.change_times), INFINITY)
         self.change_places = np.array([places[name] for name in model.changes], np.intp)
         self.cases, self.carried, self.infectors = Rows(CASE), Rows(CASE), None
         self.population = model.network.size - len(model.immune)
@@ -132,19 +133,20 @@ cdef class Epidemic(Simulator):
         self.recorder.begin(output, t0, parameter(theta, self.dispersion, INFINITY), bits(rng))
         self.frontier.clear()
         self.carried.count, self.end = 0, 0
+        self.horizon = self.recorder.times[self.recorder.rows - 1] - t0
 
-        while cut < self.cuts.shape[0] and (epoch == 0 or self.carried.count):
+        while epoch == 0 or self.carried.count:
             self.start = self.end
+            while self.cuts[cut] - t0 <= self.start:
+                cut += 1
             longest = self.set_rates(theta, t0, contacts)
             contacts *= 2 if longest < INFINITY else 1
-            self.end = max(min(self.cuts[cut] - t0, self.start + longest), self.start)
-            while cut < self.cuts.shape[0] and self.cuts[cut] - t0 <= self.end:
-                cut += 1
+            self.end = min(self.cuts[cut] - t0, self.start + longest)
             if epoch == 0:
                 self.seed(rng)
             else:
                 self.resume(epoch)
-            if self.spread(watch, t0, cut < self.cuts.shape[0]):
+            if self.spread(watch, t0):
                 return 0
             epoch += 1
         while self.recorder.closed < self.recorder.rows:
@@ -201,11 +203,11 @@ cdef class Epidemic(Simulator):
             first += count
         for i in range(self.carried.count):
             carried[still] = carried[i]
-            still += carried[i].removed > self.end
+            still += carried[i].removed > self.end and self.end < self.horizon
         self.carried.count = still
         return 0
 
-    cdef int spread(self, Watch watch, double t0, bint more_epochs) except -1 nogil:
+    cdef int spread(self, Watch watch, double t0) except -1 nogil:
         # Runs the epoch slice by slice. Returns 1 if the simulation is lost.
         cdef Py_ssize_t count, closed
         cdef double time
@@ -218,7 +220,7 @@ cdef class Epidemic(Simulator):
                     break
                 self.meet(self.infect(count), count)
                 watch.spend(count)
-            self.settle(more_epochs)
+            self.settle()
             closed = self.recorder.closed
             while self.recorder.closed < self.recorder.rows:
                 time = self.recorder.times[self.recorder.closed] - t0
@@ -295,7 +297,7 @@ cdef class Epidemic(Simulator):
         # Everyone takes one arrival a round, so no branch depends on a person's count of contacts.
         cdef Py_ssize_t i, k, active = count, found = 0
         cdef int64_t edge
-        cdef double ahead, longest = min(self.end - self.start, 1e150 / layer.rate)
+        cdef double ahead, longest = min(self.end - self.start, 1e150 / layer.rate, 1e306)
         cdef const double* weights = &layer.weights[0] if layer.weighted else NULL
         cdef bint hit
         cdef Carrier* carrier
@@ -340,12 +342,14 @@ cdef class Epidemic(Simulator):
         for i in range(count):
             self.nodes[i] = layer.targets[self.edges[i]] if layer.indirect else <int32_t>self.edges[i]
             prefetch(&self.frontier.marks[self.nodes[i]])
-        count = self.frontier.offer(self.nodes, self.times, count, self.end, self.kept)
+        count = self.frontier.offer(
+            self.nodes, self.times, count, min(self.end, self.horizon), self.kept
+        )
         for i in range(count if self.infectors is not None else 0):
             self.infectors[self.nodes[self.kept[i]]] = self.sources[self.kept[i]]
         return 0
 
-    cdef int settle(self, bint more_epochs) except -1 nogil:
+    cdef int settle(self) except -1 nogil:
         # The slice is over. Of the cases drawn in it, those whose time still stands are real.
         cdef Case* cases = <Case*>self.cases.data
         cdef Case case
@@ -356,7 +360,7 @@ cdef class Epidemic(Simulator):
             count += encode(case.infected) == (self.frontier.marks[case.node] | 1)
         self.recorder.add(cases, count)
         self.taken, self.settled = self.taken + self.cases.count, self.settled + count
-        for i in range(count if more_epochs else 0):
+        for i in range(count if self.end < self.horizon else 0):
             if cases[i].removed > self.end:
                 (<Case*>self.carried.extend(1))[0] = cases[i]
         for i in range(count if self.history is not None else 0):

@@ -108,15 +108,13 @@ class NetworkSIR(BaseModel):
         }
         self.ranges = {**self.ranges, **dict.fromkeys(self.changes, RATE)}
         self.frontiers: list[Any] = []  # scratch space that simulators borrow
-        self._set_timeline(timeline, ())
+        self._set_timeline(timeline)
 
-    def _set_timeline(self, timeline: Timeline, cuts: Iterable[float]) -> None:
-        self.timeline, horizon = timeline, timeline.times[-1]
+    def _set_timeline(self, timeline: Timeline) -> None:
+        self.timeline = timeline
         shape = (len(timeline.times),) + (() if self.columns is None else (len(self.columns),))
         self.form = Form(shape, whole=True)
         whole_number("times x columns", self.form.size, most=MOST_OUTPUTS)
-        ends = np.unique([*cuts, *(change.time for change in self.changes.values()), horizon])
-        self.cuts = ends[ends <= horizon]
 
     def _index_cases(self, initial: Any) -> tuple[int, np.ndarray | None]:
         """How many, and from whom they are drawn."""
@@ -225,7 +223,7 @@ class NetworkSIR(BaseModel):
             )
         longer = copy.copy(self)
         joined = Timeline(np.append(self.timeline.times, future.times), self.timeline.origin)
-        longer._set_timeline(joined, self.cuts)
+        longer._set_timeline(joined)
         return longer, future
 
     def outbreak(self, seed: Any = None, **parameters: Any) -> dict[str, np.ndarray]:

@@ -108,7 +108,7 @@ class Timeline:
             raise ValueError(
                 f"{who} has {listing(self.describe(when[stray]), 5)}, not in times{cure}"
             )
-        if (repeats := np.bincount(rows, minlength=1)).max() > 1:
+        if (repeats := np.bincount(rows, minlength=len(self.times))).max() > 1:
             raise ValueError(
                 f"{who} has {self.describe(self.times[repeats > 1])[0]} more than once"
             )
