@@ -28,13 +28,13 @@ layers = {
     "school": cliques(pupils, 25, people),
     "town": people,
 }
-weeks = pd.date_range("2026-01-11", periods=12, freq="7D")
-settings = {"initial": 20, "changes": {"closure": ("2026-02-08", "school")}}
+weeks = pd.date_range("2026-01-11", periods=9, freq="7D")
+settings = {"initial": 20, "changes": {"closure": ("2026-01-25", "school")}}
 
-# Nature runs for twelve weeks, and we have seen eight.
+# Nature runs for nine weeks, and we have seen five.
 truth = {"beta_home": 0.06, "beta_school": 0.012, "beta_town": 0.14, "gamma": 0.25, "closure": 0.2}
 nature = pd.Series(od.NetworkSIR(layers, weeks, **settings).simulate(truth, seed=1), weeks)
-reported = nature[:8]
+reported = nature[:5]
 
 prior = truth | {
     "beta_school": stats.uniform(0, 0.03),
@@ -45,8 +45,8 @@ model = od.NetworkSIR(layers, reported.index, **settings)
 post = od.Sampler(model, reported, prior, summary="sqrt", seed=1).smc(1000, simulations=100_000)
 print(post, end="\n\n")
 
-forecast = post.forecast(weeks[8:])
-table = pd.DataFrame(forecast.bands(0.9)._asdict(), weeks[8:]).assign(actual=nature[8:])
+forecast = post.forecast(weeks[5:])
+table = pd.DataFrame(forecast.bands(0.9)._asdict(), weeks[5:]).assign(actual=nature[5:])
 print(f"Weekly cases, with 90% bands:\n{table}")
 if len(sys.argv) > 1:
     forecast.plot().savefig(sys.argv[1], dpi=150)

@@ -51,32 +51,61 @@ CASES = {
     "plain": (SIX, {}, {"beta": 1.5}, {0: 1.5 * SIX}, {}),
     "weighted and directed": (DIRECTED, {}, {"beta": 0.8}, {0: 0.8 * DIRECTED}, {}),
     "free mixing": (4, {}, {"beta": 3}, {0: 0.75 * EVERYONE}, {}),
-    "prevalence": (SIX, {"observe": "prevalence"}, {"beta": 1.5}, {0: 1.5 * SIX}, {"observe": ["prevalence"]}),
-    "removals": (SIX, {"observe": "removals"}, {"beta": 1.5}, {0: 1.5 * SIX}, {"observe": ["removals"]}),
+    "prevalence": (
+        SIX,
+        {"observe": "prevalence"},
+        {"beta": 1.5},
+        {0: 1.5 * SIX},
+        {"observe": ["prevalence"]},
+    ),
+    "removals": (
+        SIX,
+        {"observe": "removals"},
+        {"beta": 1.5},
+        {0: 1.5 * SIX},
+        {"observe": ["removals"]},
+    ),
     "immune": (SIX, {"immune": [1, 4]}, {"beta": 1.5}, {0: 1.5 * SIX}, {"start": "IVSSVS"}),
     "latent, all observed": (
-        FOUR, {"observe": ["incidence", "onsets", "prevalence", "removals"]}, {"beta": 2, "sigma": 3},
-        {0: 2 * FOUR}, {"sigma": 3, "observe": ["incidence", "onsets", "prevalence", "removals"]},
+        FOUR,
+        {"observe": ["incidence", "onsets", "prevalence", "removals"]},
+        {"beta": 2, "sigma": 3},
+        {0: 2 * FOUR},
+        {"sigma": 3, "observe": ["incidence", "onsets", "prevalence", "removals"]},
     ),
     "overlapping groups": (
-        FOUR, {"groups": {"a": [0, 1, 2], "b": [2, 3]}, "observe": ["incidence", "removals"]}, {"beta": 2},
-        {0: 2 * FOUR}, {"groups": [[0, 1, 2], [2, 3]], "observe": ["incidence", "removals"]},
+        FOUR,
+        {"groups": {"a": [0, 1, 2], "b": [2, 3]}, "observe": ["incidence", "removals"]},
+        {"beta": 2},
+        {0: 2 * FOUR},
+        {"groups": [[0, 1, 2], [2, 3]], "observe": ["incidence", "removals"]},
     ),
     "an early start": (SIX, {}, {"beta": 1, "t0": -0.7}, {-1: SIX}, {"t0": -0.7}),
     "layers": (
-        {"home": FOUR[:3, :3], "club": {1, 3}, "town": 4}, {}, {"beta_home": 1, "beta_club": 4, "beta_town": 0.8},
-        {0: np.pad(FOUR[:3, :3], (0, 1)) + EVERYONE * (0.2 + 2 * np.outer([0, 1, 0, 1], [0, 1, 0, 1]))}, {},
+        {"home": FOUR[:3, :3], "club": {1, 3}, "town": 4},
+        {},
+        {"beta_home": 1, "beta_club": 4, "beta_town": 0.8},
+        {
+            0: np.pad(FOUR[:3, :3], (0, 1))
+            + EVERYONE * (0.2 + 2 * np.outer([0, 1, 0, 1], [0, 1, 0, 1]))
+        },
+        {},
     ),
     "changes within an interval": (
-        SIX, {"changes": {"less": 0.2, "more": 0.7}}, {"beta": 1.5, "less": 0.1, "more": 25},
-        {0: 1.5 * SIX, 0.2: 0.15 * SIX, 0.7: 3.75 * SIX}, {},
+        SIX,
+        {"changes": {"less": 0.2, "more": 0.7}},
+        {"beta": 1.5, "less": 0.1, "more": 25},
+        {0: 1.5 * SIX, 0.2: 0.15 * SIX, 0.7: 3.75 * SIX},
+        {},
     ),
     "a change to one layer, with a latent stage": (
-        {"home": FOUR, "town": 4}, {"changes": {"shut": (0.6, "home"), "old": -3}},
+        {"home": FOUR, "town": 4},
+        {"changes": {"shut": (0.6, "home"), "old": -3}},
         {"beta_home": 4, "beta_town": 2, "shut": 0, "old": 0.5, "sigma": 2, "t0": -0.2},
-        {-1: 2 * FOUR + 0.25 * EVERYONE, 0.6: 0.25 * EVERYONE}, {"sigma": 2, "t0": -0.2},
+        {-1: 2 * FOUR + 0.25 * EVERYONE, 0.6: 0.25 * EVERYONE},
+        {"sigma": 2, "t0": -0.2},
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -211,6 +240,14 @@ def test_a_case_that_outlasts_many_epochs_keeps_its_rate():
     assert_mean(
         outputs.cumsum(axis=1), -200 * np.expm1(-times), near_miss=-200 * np.expm1(-1.02 * times)
     )
+
+
+def test_each_edge_of_a_weighted_hub_has_its_own_rate():
+    star = np.zeros((301, 301))
+    star[0, 1:] = weights = np.random.default_rng(1).lognormal(-3, 1.5, 300)
+    model = od.NetworkSIR(star, [np.inf], initial=[0], groups={i: [i] for i in range(1, 301)})
+    infected = model.simulate(beta=1, gamma=2, size=40_000, seed=1)[:, 0]
+    assert_mean(infected, weights / (weights + 2), near_miss=weights / (weights + 2.2))
 
 
 def test_a_long_path_is_crossed_at_the_rate_of_a_poisson_process():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import importlib
 import inspect
+import math
 import numbers
 import os
 from collections.abc import Callable, Collection, Iterable
@@ -28,15 +29,11 @@ def whole_number(name: str, value: Any, least: int = 1, most: float = MOST_SIMUL
     return int(value)  # type: ignore[call-overload]
 
 
-def counts(name: str, values: Any) -> np.ndarray:
-    """Refuses anything but whole numbers of at least 0, and NaN."""
-    array = np.asarray(values)
-    if array.dtype.kind not in "iuf":
-        raise TypeError(f"{name} must hold whole numbers, not {values!r}")
-    bad = array < 0 if array.dtype.kind != "f" else (array < 0) | (np.floor(array) < array)
-    if (bad := bad | np.isinf(array)).any():
-        raise ValueError(f"{name} must hold whole numbers of at least 0, not {array[bad][0]}")
-    return array
+def counts(name: str, values: np.ndarray) -> np.ndarray:
+    """Refuses anything but whole numbers of at least 0, and gaps."""
+    if (bad := (values < 0) | (np.floor(values) < values)).any():
+        raise ValueError(f"{name} must hold whole numbers of at least 0, not {values[bad][0]}")
+    return values
 
 
 def fits_in_memory(name: str, values: int) -> None:
@@ -146,9 +143,14 @@ class Range(NamedTuple):
         return kind + low + f" up to {self.high:g}" * (self.high < np.inf)
 
     def holds(self, value: Any) -> Any:
-        inside = (value > self.low if self.above else value >= self.low) & (value <= self.high)
-        return inside & (abs(value) < np.inf) & (not self.whole or np.floor(value) == value)
+        low, high, whole, above = self
+        inside = (
+            (value > low if above else value >= low) & (value <= high) & (abs(value) < math.inf)
+        )
+        return inside & (np.floor(value) == value) if whole else inside
 
-    def check(self, name: str, values: Any) -> None:
-        if not (inside := np.asarray(self.holds(values))).all():
-            raise ValueError(f"{name} must be {self}, not {np.asarray(values)[~inside][0]}")
+    def check(self, name: str, values: np.ndarray) -> None:
+        if values.size == 1 and self.holds(values.item()):
+            return
+        if not (inside := self.holds(values)).all():
+            raise ValueError(f"{name} must be {self}, not {values[~inside][0]}")

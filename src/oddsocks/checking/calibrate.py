@@ -48,7 +48,7 @@ class Calibration:
         for name, ranks in self.ranks.items():
             figures = np.array([*(self.coverage(name, x) for x in levels), self.pvalue(name)])
             for label, index in entries(name, ranks.shape[1:]):
-                rows[label] = "".join(f"{x:8.3f}" for x in figures[(slice(None), *index)])
+                rows[label] = "".join(f"{x:8.3f}" for x in figures[index])
         width = max(map(len, rows))
         header = " " * width + "".join(f"{level:8.0%}" for level in levels) + "  p-value"
         lines = [f"{label:{width}}{row}" for label, row in rows.items()]
@@ -84,7 +84,7 @@ def calibrate(
     sizes = []
     for trial, output in enumerate(outputs):
         try:
-            post = fit(form.build(output))
+            post = fit(form.build(output.copy()))
         except Exception as error:
             error.add_note(
                 f"while fitting data from { ({n: truths[n][trial].tolist() for n in names}) }"

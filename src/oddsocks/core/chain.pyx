@@ -1,15 +1,16 @@
 """The Metropolis-Hastings loop, on a likelihood or on an ABC kernel (Marjoram et al. 2003)."""
 cimport cython
-from libc.math cimport INFINITY, NAN, floor, isnan, sqrt
+from libc.math cimport INFINITY, NAN, fabs, isnan, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.columns cimport Columns
 from oddsocks.core.kernel cimport LIKELIHOOD, Kernel, log_kernel, stretch
 from oddsocks.core.mixture cimport Mixture
 from oddsocks.core.model cimport Simulator
+from oddsocks.core.numbers cimport copy
 from oddsocks.core.prior cimport Space
 from oddsocks.core.random cimport NumpyStream, Rng, exponential, mix, normal, stream, uniform
-from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, THETA, TICKET, Rows, Trial, copy
+from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, THETA, TICKET, Rows, Trial
 
 import numpy as np
 
@@ -81,6 +82,10 @@ cdef class LatentMove(Move):
             for i in range(d):
                 moved[i] += length * self.axes[j, i]
         log_ratio[0] = self.space.log_latent(moved) - self.space.log_latent(z)
+        # A wild step beyond the prior's tables is slow to evaluate. Tuning goes there by degrees.
+        for i in range(d if self.tuning else 0):
+            if fabs(moved[i]) > 7 and fabs(z[i]) < 5:
+                log_ratio[0] = -INFINITY
         return 0
 
     cdef int complete(self, double* candidate) except -1 nogil:
@@ -122,7 +127,7 @@ cdef class UserMove(Move):
         if isnan(log_ratio[0]):
             raise ValueError(f"proposal returned a log ratio of NaN with {values!r}")
         for place in self.free.entries:
-            if place.whole and floor(moved[place.start]) != moved[place.start]:
+            if place.whole and moved[place.start] % 1 != 0:
                 raise ValueError(f"proposal must keep {place.name} whole, but gave {values!r}")
         log_ratio[0] += self.space.log_density(moved) - self.space.log_density(theta)
         return 0

@@ -8,3 +8,7 @@ cdef class Columns:
     # Whole-number parameters become ints, and vector parameters arrays.
     cdef dict read(self, const double* theta)
     cdef int write(self, values, double* theta) except -1
+
+
+# A copy of these doubles as an array.
+cdef object vector(const double* values, Py_ssize_t size)

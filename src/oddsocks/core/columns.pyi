@@ -1,4 +1,4 @@
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,9 @@ class Place:
     shape: tuple[int, ...]
     whole: bool
     def __init__(self, name: str, start: int, shape: tuple[int, ...], whole: bool) -> None: ...
-    def typed(self, values: np.ndarray) -> np.ndarray: ...
+    def gather(self, blocks: Sequence[np.ndarray], offset: int = 0) -> np.ndarray: ...
+
+def as_integers(values: np.ndarray) -> np.ndarray: ...
 
 class Columns:
     places: dict[str, Place]

@@ -1,8 +1,13 @@
 """Named parameters within a row of doubles."""
 cimport cython
-from libc.math cimport floor
+from cpython.bytearray cimport PyByteArray_FromStringAndSize
+from libc.math cimport fabs, floor
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
 import numpy as np
+
+cdef object frombuffer = np.frombuffer
 
 
 @cython.final
@@ -21,14 +26,36 @@ cdef class Place:
     def __reduce__(self):
         return Place, (self.name, self.start, self.shape, self.whole)
 
-    def typed(self, values):
-        """A copy of `values`, as integers if this parameter is a whole number."""
-        if self.whole:
-            with np.errstate(invalid="ignore"):
-                integers = values.astype(np.int64)
-            if (integers == values).all():
-                return integers
-        return np.array(values)
+    def gather(self, blocks, Py_ssize_t offset=0):
+        """This parameter from blocks of rows whose theta begins at `offset`, as one array."""
+        cdef Py_ssize_t i, j, count = sum([len(block) for block in blocks]), done = 0
+        cdef const double[:, :] rows
+        values = np.empty(count * self.size)
+        cdef double[::1] flat = values
+        for rows in blocks:
+            for i in range(rows.shape[0]):
+                for j in range(self.size):
+                    flat[done + j] = rows[i, offset + self.start + j]
+                done += self.size
+        return (as_integers(values) if self.whole else values).reshape(count, *self.shape)
+
+
+def as_integers(values):
+    """A flat array of doubles as integers in the same memory, if they are all whole numbers."""
+    cdef double[::1] reals = values
+    cdef Py_ssize_t i
+    cdef int64_t integer
+    for i in range(reals.shape[0]):
+        if not (fabs(reals[i]) < 9e18 and <int64_t>reals[i] == reals[i]):
+            return values
+    for i in range(reals.shape[0]):
+        integer = <int64_t>reals[i]
+        memcpy(&reals[i], &integer, sizeof(integer))
+    return values.view(np.int64)
+
+
+cdef object vector(const double* values, Py_ssize_t size):
+    return frombuffer(PyByteArray_FromStringAndSize(<const char*>values, size * sizeof(double)))
 
 
 cdef class Columns:
@@ -55,12 +82,7 @@ cdef class Columns:
 
     def split(self, thetas):
         """An array for each name, with one entry a row of `thetas`."""
-        return {
-            place.name: place.typed(
-                thetas[:, place.start:place.start + place.size].reshape(len(thetas), *place.shape)
-            )
-            for place in self.entries
-        }
+        return {place.name: place.gather([thetas]) for place in self.entries}
 
     def join(self, values, Py_ssize_t count):
         """The inverse of `split`."""
@@ -78,8 +100,9 @@ cdef class Columns:
         for place in self.entries:
             value = theta[place.start]
             if place.shape:
-                vector = np.array([theta[place.start + i] for i in range(place.size)])
-                values[place.name] = place.typed(vector.reshape(place.shape))
+                flat = vector(theta + place.start, place.size)
+                flat = as_integers(flat) if place.whole else flat
+                values[place.name] = flat.reshape(place.shape)
             elif place.whole and value - floor(value) == 0:
                 values[place.name] = int(value)
             else:

@@ -3,7 +3,6 @@
 # Bounds, whole numbers, scales and heavy tails all vanish in that map.
 #
 # These objects never change once built, so threads share them. Arrays hold one point a row.
-from oddsocks.core.columns cimport Columns
 from oddsocks.core.random cimport Rng
 
 
@@ -25,10 +24,8 @@ cdef class Space:
     cdef readonly object is_flat
     cdef const unsigned char[::1] flat
     cdef Py_ssize_t factor_count, drawn
-    cdef tuple owned
+    cdef tuple owned, rules
     cdef void** factors
-    cdef Columns given, derived
-    cdef object complete
 
     cdef void draw(self, Rng* source, double* z, Py_ssize_t count) noexcept nogil
     # Up to a constant, and -inf outside the flat coordinates' range.
@@ -38,5 +35,4 @@ cdef class Space:
     cdef int admit(self, double* theta) except -1 nogil
     # A quick test for the usual case. On False, ask `admit` about each row.
     cdef bint admits_all(self, const double* thetas, Py_ssize_t count) noexcept nogil
-    cdef int call_complete(self, double* theta) except -1 nogil
     cdef double log_density(self, const double* theta) except? -1

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -45,9 +45,8 @@ class Space:
     def __init__(
         self,
         factors: Sequence[Factor],
-        complete: Callable[[dict[str, Any]], Mapping[str, Any] | None] | None = None,
-        given: Columns | None = None,
-        derived: Columns | None = None,
+        rules: Sequence[tuple[Callable[..., Any], Columns, Columns | None]] = (),
+        width: int = 0,
     ) -> None: ...
     def values(self, z: np.ndarray) -> np.ndarray: ...
     def holds(self, thetas: np.ndarray) -> np.ndarray: ...

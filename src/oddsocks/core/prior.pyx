@@ -1,8 +1,11 @@
 """Priors as maps from a latent point to the parameters."""
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.math cimport INFINITY, NAN, exp, fabs, floor, isfinite, isnan, log
+from cpython.object cimport PyObject_Call
+from libc.math cimport INFINITY, NAN, exp, fabs, floor, isnan, log
 
+from oddsocks.core.columns cimport Columns
+from oddsocks.core.numbers cimport all_finite
 from oddsocks.core.random cimport normal, uniform
 
 import numpy as np
@@ -239,17 +242,18 @@ cdef class Sticks(Factor):
 cdef class Space:
     """The factors side by side, then any derived values.
 
-    `complete(given)` returns the derived values, or None for a point outside the prior.
+    Each of `rules` is a function, the columns that it takes, and the columns that it derives, or
+    None for a function that says whether the prior holds the point.
     """
 
-    def __init__(self, factors, complete=None, Columns given=None, Columns derived=None):
+    def __init__(self, factors, rules=(), Py_ssize_t width=0):
         cdef Py_ssize_t i
         self.owned, self.factor_count = tuple(factors), len(factors)
-        self.complete, self.given, self.derived = complete, given, derived
+        self.rules = tuple(rules) or None
         self.is_flat = np.array([f.flat for f in factors for _ in range(f.dimensions)], bool)
         self.flat, self.dimensions = self.is_flat.view(np.uint8), len(self.is_flat)
         self.drawn = sum([factor.width for factor in factors])
-        self.width = self.drawn if derived is None else derived.width
+        self.width = max(self.drawn, width)
         self.factors = <void**>PyMem_Malloc(self.factor_count * sizeof(void*))
         if self.factors == NULL:
             raise MemoryError
@@ -290,22 +294,12 @@ cdef class Space:
         return 0
 
     cdef bint admits_all(self, const double* thetas, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef bint finite = self.complete is None
-        for i in range(count * self.width if finite else 0):
-            finite &= fabs(thetas[i]) < INFINITY
-        return finite
+        return self.rules is None and all_finite(thetas, count * self.width)
 
     cdef int admit(self, double* theta) except -1 nogil:
-        cdef Py_ssize_t j
-        for j in range(self.drawn):
-            if not isfinite(theta[j]):
-                return 0
-        return 1 if self.complete is None else self.call_complete(theta)
-
-    cdef int call_complete(self, double* theta) except -1 nogil:
-        with gil:
-            return complete_row(self, theta)
+        if not all_finite(theta, self.drawn):
+            return 0
+        return 1 if self.rules is None else apply_rules(self, theta)
 
     cdef double log_density(self, const double* theta) except? -1:
         cdef Factor factor
@@ -319,10 +313,7 @@ cdef class Space:
         """The parameters at each latent point, without derived values."""
         thetas = np.zeros((z.shape[0], self.width))
         cdef double[:, ::1] view = thetas
-        if z.shape[0] and z.shape[1] and self.width:
-            self.transform(&z[0, 0], &view[0, 0], z.shape[0])
-        elif z.shape[0] and self.width:
-            self.transform(NULL, &view[0, 0], z.shape[0])
+        self.transform(&z[0, 0], &view[0, 0], z.shape[0])
         return thetas
 
     def holds(self, double[:, ::1] thetas):
@@ -334,9 +325,11 @@ cdef class Space:
         ], bool)
 
 
-cdef int complete_row(Space space, double* theta) except -1:
-    derived = space.complete(space.given.read(theta))
-    if derived is None:
-        return 0
-    space.derived.write(derived, theta)
+cdef int apply_rules(Space space, double* theta) except -1 with gil:
+    for function, given, derived in space.rules:
+        answer = PyObject_Call(function, (), (<Columns>given).read(theta))
+        if derived is not None:
+            (<Columns>derived).write(answer, theta)
+        elif not answer:
+            return 0
     return 1

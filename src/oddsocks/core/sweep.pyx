@@ -5,8 +5,9 @@ from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.kernel cimport LIKELIHOOD, UNIFORM, Kernel, stretch
 from oddsocks.core.mixture cimport Mixture
+from oddsocks.core.numbers cimport copy
 from oddsocks.core.random cimport Rng, exponential, mix, stream
-from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, REACH, THETA, TICKET, Rows, Trial, copy
+from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, REACH, THETA, TICKET, Rows, Trial
 
 import numpy as np
 
@@ -82,7 +83,9 @@ cdef class Sweep:
                 widening = stretch(self.kernel, -exponential(&rng))
                 limit = epsilon * widening
             elif outputs != NULL:
-                i = start + self.trial.skip(outputs, i - start, stop - start, max(limit, self.closest))
+                i = start + self.trial.skip(
+                    outputs, i - start, stop - start, max(limit, self.closest)
+                )
                 if i == stop:
                     break
             self.ticket = first + i

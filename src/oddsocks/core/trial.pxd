@@ -50,10 +50,3 @@ cdef class Rows:
 
     # The first of `count` new rows. Earlier pointers into the list are then stale.
     cdef double* extend(self, Py_ssize_t count) except NULL nogil
-
-
-cdef inline void copy(double* target, const double* source, Py_ssize_t count) noexcept nogil:
-    # Rows are mostly a few numbers long, too short to pay for a call to memcpy.
-    cdef Py_ssize_t i
-    for i in range(count):
-        target[i] = source[i]

@@ -5,6 +5,7 @@ from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memmove
 
 from oddsocks.core.model cimport out_of_memory
+from oddsocks.core.numbers cimport all_finite
 from oddsocks.core.random cimport Rng, stream
 
 import numpy as np
@@ -106,15 +107,18 @@ cdef class Trial(Watch):
     cdef inline int finish(self, const double* output, double* distance) except -1 nogil:
         cdef Py_ssize_t i
         if self.summary is None:
-            self.advance(output, self.size)
+            # A long output is measured in pieces, until it is out of reach.
+            while self.streaming and self.done + 256 < self.size and not self.total > self.ceiling:
+                self.advance(output, self.done + 256)
+            if not (self.total > self.ceiling and all_finite(output, self.size)):
+                self.advance(output, self.size)
         else:
             memmove(&self.output[0], output, self.outputs * sizeof(double))
             for i in range(self.gaps.shape[0]):
                 self.output[self.gaps[i]] = 0
-            for i in range(self.outputs):
-                if not isfinite(self.output[i]):
-                    distance[0] = NAN
-                    return 0
+            if not all_finite(&self.output[0], self.outputs):
+                distance[0] = NAN
+                return 0
             for i in range(self.gaps.shape[0]):
                 self.output[self.gaps[i]] = NAN
             self.summary.apply(&self.output[0], &self.series[0])

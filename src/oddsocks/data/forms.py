@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from oddsocks.checks import did_you_mean, listing
+from oddsocks.core.columns import as_integers
 
 MOST_OUTPUTS = 10**7
 
@@ -27,6 +28,8 @@ def has_labels(index: Any) -> bool:
 
 def numbers(data: Any, who: str) -> np.ndarray:
     """A copy as floats, with NaN for None, pandas' NA and masked entries."""
+    if type(data) is np.ndarray and data.dtype.kind in "fiub":
+        return data.astype(float, order="C")
     try:
         if is_pandas(data):
             kinds = {dtype.kind for dtype in (data.dtypes if data.ndim == 2 else [data.dtype])}
@@ -71,6 +74,8 @@ class Form:
 
     def __init__(self, shape: tuple[int, ...], whole: bool = False) -> None:
         self.shape, self.size, self.whole = shape, math.prod(shape), whole
+        # For the compiled reader: size, shape, and for a dict each key with its own layout.
+        self.layout: tuple[Any, ...] = self.size, shape, None
         self._order: tuple[Any, ...] | None = None
 
     def flatten(self, data: Any, who: str = "the simulator's output") -> np.ndarray:
@@ -96,7 +101,9 @@ class Form:
 
     def _checked(self, array: np.ndarray, rows: tuple[int, ...], who: str) -> np.ndarray:
         shape = array.shape[len(rows) :]
-        if [n for n in shape if n != 1] != [n for n in self.shape if n != 1]:
+        if shape != self.shape and [n for n in shape if n != 1] != [
+            n for n in self.shape if n != 1
+        ]:
             raise ValueError(
                 f"{who} has shape {shape}, where {self.shape} was expected: "
                 "observed and every simulation must have one shape"
@@ -104,11 +111,11 @@ class Form:
         return array
 
     def _typed(self, flat: np.ndarray) -> np.ndarray:
-        whole = self.whole and (np.floor(flat) == flat).all() and (abs(flat) < 2.0**62).all()
-        return flat.astype(np.int64) if whole else flat
+        """Its shape may be lost."""
+        return as_integers(flat.ravel()) if self.whole else flat
 
     def build(self, flat: np.ndarray) -> Any:
-        """The inverse of `flatten`."""
+        """The inverse of `flatten`. It may take over the memory of `flat`."""
         return self._typed(flat).reshape(self.shape)[()]
 
     def build_rows(self, flat: np.ndarray) -> Any:
@@ -137,6 +144,7 @@ class Keyed(Form):
         self.parts, self.keys = parts, tuple(parts)
         self.starts = np.cumsum([0, *(part.size for part in parts.values())]).tolist()
         super().__init__((self.starts[-1],))
+        self.layout = self.size, self.shape, tuple((k, part.layout) for k, part in parts.items())
 
     def flatten(self, data: Any, who: str = "the simulator's output") -> np.ndarray:
         if (values := self._parts_of(data, who)) is None:

@@ -80,7 +80,7 @@ class Metric:
 
     def compile_summary(self) -> Summary | None:
         if self.learned:
-            return self.summary.evaluator(self.observation.form)  # type: ignore[no-any-return]
+            return self.summary.evaluator(self.observation.form)
         if callable(self.summary):
             return FunctionSummary(self.summary, self.observation.form, self.form)
         return None
@@ -103,7 +103,7 @@ class Metric:
                 value = numbers(value, "the distance").item()
             if value < -1e-9:
                 raise ValueError(f"distance must not be negative, but returned {value}")
-            return max(value, 0.0) * common  # type: ignore[no-any-return]
+            return max(value, 0.0) * common
 
         return measure
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from oddsocks.checks import Signature, whole_number
 from oddsocks.core.chain import Count
 from oddsocks.core.trial import Field
-from oddsocks.methods.results import Result, collect
+from oddsocks.methods.results import Result, collect, field
 from oddsocks.methods.target import Target
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.runtime.job import THETA, Stage, Walk
@@ -104,6 +104,21 @@ def sample_chains(
     return found._replace(warning=_diagnose(run, found, finished, draws))
 
 
+def runs_of(walks: Sequence[Walk], length: int) -> tuple[list[np.ndarray], np.ndarray]:
+    """The rows of each chain's first `length` draws, and how many draws each row lasts."""
+    blocks: list[np.ndarray] = []
+    repeats: list[np.ndarray] = []
+    for walk in walks:
+        end, first = length, len(blocks)
+        for rows in reversed(walk.rows):
+            positions = field([rows], Field.LOG_WEIGHT, whole=True)
+            if count := np.searchsorted(positions, end):
+                blocks.insert(first, rows[:count])
+                repeats.insert(first, np.diff(positions[:count], append=end).astype(np.int32))
+                end = positions[0]
+    return blocks, np.concatenate(repeats)
+
+
 def _result(
     run: Run, target: Target | None, stage: Stage, walks: tuple[Walk, ...], thin: int
 ) -> Result | None:
@@ -112,11 +127,7 @@ def _result(
     if not walks:
         return None
     length = min(int(walk.counts[Count.STEPS]) for walk in walks) // thin
-    blocks = [rows for walk in walks for rows in walk.rows]
-    rows = np.concatenate([b[: np.searchsorted(b[:, Field.LOG_WEIGHT], length)] for b in blocks])
-    # A row lasts until the next one's position, which wraps to 0 where a new chain begins.
-    repeats = np.diff(rows[:, Field.LOG_WEIGHT].astype(np.intp), append=0)
-    repeats[repeats <= 0] += length
+    rows, repeats = runs_of(walks, length)
     total = np.sum([walk.counts for walk in walks], axis=0)
     rate = float(total[Count.MOVES] / total[Count.STEPS])
     found = collect(run, rows, target, stage.epsilon, acceptance_rate=rate, chains=len(walks))
@@ -140,7 +151,7 @@ def _diagnose(run: Run, found: Result, walks: tuple[Walk, ...], draws: int) -> s
 
     half = min(draws // 2, 1000)
     places = np.arange(len(walks))[:, None] * draws + np.arange(2 * half) * draws // (2 * half)
-    rows = np.searchsorted(found.repeats.cumsum(), places.reshape(-1, half), "right")
+    rows = np.searchsorted(found.repeats.cumsum(dtype=int), places.reshape(-1, half), "right")
     for name in run.job.prior.free:
         halves = found.values[name][rows].reshape(*rows.shape, -1).astype(float)
         within, between = halves.var(axis=1).mean(axis=0), halves.mean(axis=1).var(axis=0, ddof=1)

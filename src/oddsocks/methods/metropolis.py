@@ -23,8 +23,8 @@ def metropolis(run: Run, schedule: Schedule) -> Result:
         rows = _find_starts(run, chains) if starts is None else _score_starts(run, starts)
         stage = Stage(Kernel.LIKELIHOOD, None)
         walks = [Walk.begin(row, np.ones(dimensions)) for row in rows]
-        if steps := max(1000, draws * thin // 10) if warmup is None else warmup:
-            walks = list(run.walk("warm-up", stage, walks, steps, steps))
+        if warmup := max(1000, draws * thin // 10) if warmup is None else warmup:
+            walks = list(run.walk("warm-up", stage, walks, warmup, warmup))
     elif starts is not None:
         stage, walks = warm_up(run, _score_starts(run, starts), warmup, regroup=False)
     else:

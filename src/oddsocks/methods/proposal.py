@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsocks.runtime.job import Gaussians
 
-MOST_POINTS = 2000
+MOST_POINTS = 1200
 PRIOR_SHARE = 0.02  # bounds every importance weight
 
 
@@ -140,7 +140,7 @@ def _maximise(x: np.ndarray, counts: np.ndarray, components: Components) -> Comp
         covariances = (scatter + pseudo[:, None, None] * identity) / (sizes[:, None, None] + 0.5)
         components = sizes / sizes.sum(), means, covariances
         fit = counts @ (largest + np.log(total)) / counts.sum()
-        if fit < last + 0.002:
+        if fit < last + 0.004:
             break
         last = fit
     return components

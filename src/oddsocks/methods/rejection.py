@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from oddsocks.core.trial import Field
-from oddsocks.methods.results import Result, collect
+from oddsocks.methods.results import Result, collect, field
 from oddsocks.methods.target import Target, nothing_accepted, prepare
 from oddsocks.runtime.job import THETA
 from oddsocks.runtime.run import Run
@@ -31,9 +31,9 @@ def rejection(run: Run, target: Target, draws: int) -> Result:
         tally = selection.pruned(tally)
         if not tally.held:
             return None
-        rows = tally.merged()
-        tolerance = rows[:, Field.REACH].max() if target.epsilon is None else target.epsilon
-        rate = (len(rows) + tally.dropped) / (tally.done + reused)
+        rows, tolerance = tally.rows, target.epsilon
+        tolerance = field(rows, Field.REACH).max() if tolerance is None else tolerance
+        rate = (tally.held + tally.dropped) / (tally.done + reused)
         return collect(
             run, rows, target, tolerance, acceptance_rate=rate, log_evidence=math.log(rate)
         )

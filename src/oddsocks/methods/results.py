@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsocks.core.columns import Place
 from oddsocks.core.trial import Field
 from oddsocks.methods.target import Target
 from oddsocks.posterior.posterior import Matches
+from oddsocks.runtime.job import THETA
 from oddsocks.runtime.run import Run
 
 
@@ -24,19 +27,29 @@ class Result(NamedTuple):
     warning: str | None = None
 
 
+def field(blocks: Sequence[np.ndarray], which: Field, whole: bool = False) -> np.ndarray:
+    return Place(which.name, which, (), whole).gather(blocks)
+
+
 def collect(
-    run: Run, rows: np.ndarray, target: Target | None, tolerance: float = 0, **about: Any
+    run: Run,
+    blocks: Sequence[np.ndarray],
+    target: Target | None,
+    tolerance: float = 0,
+    **about: Any,
 ) -> Result:
-    job = run.job
+    job, matches = run.job, None
     columns = job.prior.columns if job.listed is None else job.model.columns
-    values, matches = columns.split(job.thetas(rows)), None
+    values = {name: place.gather(blocks, THETA) for name, place in columns.places.items()}
     about |= {"simulations": run.simulations, "failures": run.failures}
     if target is not None:
-        metric, offsets = target.metric, np.empty((len(rows), 0))
+        metric, tickets = target.metric, field(blocks, Field.TICKET, whole=True)
+        offsets = np.empty((len(tickets), 0))
         if tolerance > 0:
-            offsets = job.summaries(rows) - metric.target
+            offsets = np.concatenate([job.summaries(rows) for rows in blocks])
+            offsets -= metric.target
             offsets = offsets if metric.present.all() else offsets[:, metric.present]
-        matches = Matches(rows[:, Field.TICKET].astype(np.int64), offsets)
+        matches = Matches(tickets, offsets)
         about |= {
             "summary": metric.summary_name,
             "distance": metric.distance_name,

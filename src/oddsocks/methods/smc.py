@@ -50,7 +50,7 @@ def smc(run: Run, target: Target, draws: int) -> Result:
         log_evidence = largest + math.log(weights.sum() / tally.done * _coverage(run, pool, draws))
         found = collect(
             run,
-            rows[kept],
+            [rows[kept]],
             target,
             tolerance,
             acceptance_rate=len(weights) / tally.done,
@@ -121,5 +121,5 @@ def _from_pilots(run: Run, pool: Pool, draws: int) -> Result | None:
     rows, weights = pool.within(pool.tolerance)
     if not len(rows):
         return None
-    found = collect(run, rows, pool.target, rows[:, Field.REACH].max(), history=pool.history)
+    found = collect(run, [rows], pool.target, rows[:, Field.REACH].max(), history=pool.history)
     return _resampled(run, found, weights, draws)

@@ -9,7 +9,7 @@ import numpy as np
 from oddsocks.core.chain import Count
 from oddsocks.core.kernel import Kernel
 from oddsocks.core.trial import Field
-from oddsocks.methods.chains import jump_share
+from oddsocks.methods.chains import jump_share, runs_of
 from oddsocks.methods.proposal import fit_proposal
 from oddsocks.runtime.job import Gaussians, Stage, Walk
 from oddsocks.runtime.run import Run
@@ -79,9 +79,8 @@ def warm_up(
 def _traces(run: Run, walks: list[Walk], thin: int) -> tuple[np.ndarray, np.ndarray]:
     """The latent draws, as (chains, draws, d), and each chain's late mean log posterior."""
     length = max(int(walks[0].counts[Count.STEPS]) // thin, 1)
-    rows = np.concatenate([rows for walk in walks for rows in walk.rows])
-    repeats = np.diff(rows[:, Field.LOG_WEIGHT].astype(np.intp), append=0)
-    rows = np.repeat(rows, np.where(repeats > 0, repeats, repeats + length), axis=0)
+    blocks, repeats = runs_of(walks, length)
+    rows = np.repeat(np.concatenate(blocks), repeats, axis=0)
     z = run.job.latent(rows).reshape(len(walks), length, -1)
     log_prior = -0.5 * (z[:, :, ~run.job.prior.space.is_flat] ** 2).sum(axis=2)
     scores = log_prior - rows[:, Field.DISTANCE].reshape(len(walks), length).clip(max=1e300)

@@ -4,39 +4,47 @@ from cpython.object cimport PyObject_Call
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from oddsocks.core.columns cimport Columns
+from oddsocks.core.columns cimport Columns, vector
 from oddsocks.core.model cimport Simulator, Summary, Watch
 from oddsocks.core.random cimport NumpyStream, Rng, stream
 
 import numpy as np
 
 cdef object ndarray = np.ndarray, float64 = np.dtype(float)
+cdef tuple NUMBERS = (np.integer, np.floating, np.bool_)
 
 
-cdef int store(result, form, tuple shape, double* output, Py_ssize_t size) except -1:
-    # Numbers and plain arrays skip the label matching. `shape` is None for a labelled form.
+cdef int store(result, form, double* output) except -1:
     cdef const double[::1] flat
-    cdef bytes raw
-    if size == 1 and isinstance(result, (float, int)):
-        output[0] = result
-    elif type(result) is ndarray and result.shape == shape and result.dtype.kind in "fiub":
-        raw = (result if result.dtype is float64 else result.astype(float64)).tobytes()
-        memcpy(output, <char*>raw, size * sizeof(double))
-    elif not store_numbers(result, form.keys, shape, output, size):
+    if not store_plain(result, form.layout, output):
         flat = form.flatten(result)
-        memcpy(output, &flat[0], size * sizeof(double))
+        memcpy(output, &flat[0], flat.shape[0] * sizeof(double))
     return 0
 
 
-cdef bint store_numbers(result, keys, tuple shape, double* output, Py_ssize_t size) except -1:
-    # A tuple, list or dict of plain numbers.
-    cdef Py_ssize_t i = 0
-    if type(result) is dict and keys is not None and len(result) == len(keys) == size:
-        result = [result.get(key) for key in keys]
-    elif type(result) not in (tuple, list) or shape != (size,) or len(result) != size:
+cdef bint store_plain(result, tuple layout, double* output) except -1:
+    # Data that are exactly as expected need no matching. Anything else is left to the form.
+    cdef Py_ssize_t i = 0, size = layout[0]
+    cdef bytes raw
+    if isinstance(result, (float, int)) or isinstance(result, NUMBERS):
+        output[0] = result
+        return size == 1
+    if type(result) is ndarray:
+        if result.shape != layout[1] or result.dtype.kind not in "fiub":
+            return False
+        raw = (result if result.dtype is float64 else result.astype(float64)).tobytes()
+        memcpy(output, <char*>raw, size * sizeof(double))
+        return True
+    if type(result) is dict and layout[2] is not None and len(result) == len(layout[2]):
+        for key, part in <tuple>layout[2]:
+            if not store_plain(result.get(key), part, output + i):
+                return False
+            i += <Py_ssize_t>part[0]
+        return True
+    if type(result) not in (tuple, list) or len(result) != size or len(layout[1]) != 1:
         return False
     for value in result:
-        if not isinstance(value, (float, int, np.number)):
+        if not (isinstance(value, (float, int)) or isinstance(value, NUMBERS)):
             return False
         output[i] = value
         i += 1
@@ -51,14 +59,13 @@ def blame(error, parameters):
 cdef class Function(Simulator):
     """`simulate(rng, **parameters)` and `log_likelihood(observed, **parameters)`."""
     cdef object function, form, observed
-    cdef tuple shape, arguments
+    cdef tuple arguments
     cdef Columns columns
     cdef NumpyStream source
 
     def __init__(self, function, Columns columns, form, observed=None):
         self.function, self.columns, self.form, self.observed = function, columns, form, observed
-        self.size, self.shape = form.size, form.shape
-        self.source = NumpyStream()
+        self.size, self.source = form.size, NumpyStream()
         self.arguments = (self.source.generator,)
 
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
@@ -70,7 +77,7 @@ cdef class Function(Simulator):
         parameters = self.columns.read(theta)
         try:
             result = PyObject_Call(self.function, self.arguments, parameters)
-            return store(result, self.form, self.shape, output, self.size)
+            return store(result, self.form, output)
         except Exception as error:
             blame(error, self.columns.read(theta))
             raise
@@ -109,8 +116,7 @@ cdef class Batched(Function):
         return &self.outputs[0, 0]
 
     cdef int call_batch(self, const double* thetas, Py_ssize_t count) except -1 with gil:
-        raw = (<const char*>thetas)[:count * self.columns.width * sizeof(double)]
-        rows = np.frombuffer(raw).reshape(count, self.columns.width)
+        rows = vector(thetas, count * self.columns.width).reshape(count, self.columns.width)
         try:
             result = PyObject_Call(self.function, self.arguments, self.columns.split(rows))
             self.outputs = self.form.flatten_rows(result, count)
@@ -168,16 +174,14 @@ cdef class Lookup(Simulator):
 cdef class FunctionSummary(Summary):
     """A user's summary, which sees each simulation in the form of the observation."""
     cdef object function, given, returned
-    cdef tuple shape
 
     def __init__(self, function, given, returned):
         self.function, self.given, self.returned = function, given, returned
-        self.size, self.shape = returned.size, returned.shape
+        self.size = returned.size
 
     cdef int apply(self, const double* output, double* summary) except -1 nogil:
         return self.call(output, summary)
 
     cdef int call(self, const double* output, double* summary) except -1 with gil:
-        flat = np.frombuffer(bytearray((<const char*>output)[:self.given.size * sizeof(double)]))
-        result = self.function(self.given.build(flat))
-        return store(result, self.returned, self.shape, summary, self.size)
+        result = self.function(self.given.build(vector(output, self.given.size)))
+        return store(result, self.returned, summary)

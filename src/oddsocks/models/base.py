@@ -115,7 +115,7 @@ class BaseModel:
         count = math.prod(shape)
         fits_in_memory("size", count * max(len(values), 1))
         columns = Columns([]).extend({n: np.zeros(own[n], v.dtype) for n, v in values.items()})
-        rows = {n: np.broadcast_to(v, shape + own[n]) for n, v in values.items()}
+        rows = {n: np.broadcast_to(v, shape + own[n]) if v.ndim else v for n, v in values.items()}
         return columns, columns.join(rows, count), shape
 
     def outputs(

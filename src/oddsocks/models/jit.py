@@ -72,7 +72,7 @@ def _loader(kind: Any, borrow: bool) -> Any:
 
 @numba.njit
 def _park(address: int, value: Any) -> None:
-    _store(address, value)
+    _store(address, value)  # type: ignore[call-arg]  # Numba supplies the first argument
 
 
 @lru_cache(maxsize=32)
@@ -83,7 +83,7 @@ def _releaser(kind: Any) -> Callable[[int], None]:
     def release(address: int) -> None:
         take(address)
 
-    return release  # type: ignore[no-any-return]
+    return release
 
 
 class _Slot:
@@ -107,12 +107,13 @@ def _entry(function: Any, first: Any, places: tuple[Any, ...], width: int, shape
     scope = {"function": function, "numba": numba, "np": np, "load": _loader(first, borrow=True)}
     exec(f"def probe(first, theta): return function(first, {', '.join(arguments)})", scope)
     probe = numba.njit((first, types.float64[::1]))(scope["probe"])
-    result, size = probe.nopython_signatures[0].return_type, int(np.prod(shape))
+    result: Any = probe.nopython_signatures[0].return_type
+    size, parts = int(np.prod(shape)), getattr(result, "types", ())
 
     if isinstance(result, SCALARS) and size == 1:
         store = "    output[0] = result"
-    elif isinstance(result, types.BaseTuple) and shape == (len(result),):
-        if not all(isinstance(part, SCALARS) for part in result):
+    elif isinstance(result, types.BaseTuple) and shape == (len(parts),):
+        if not all(isinstance(part, SCALARS) for part in parts):
             return None
         store = "\n".join(f"    output[{i}] = result[{i}]" for i in range(size))
     elif isinstance(result, types.Array) and isinstance(result.dtype, SCALARS):

@@ -78,7 +78,7 @@ class Socks(BaseModel):
         n_socks = values["n_socks"].astype(np.int64, copy=False)
         shares = values["prop_pairs"].astype(float, copy=False)
         n_pairs = pairs_in_wash(n_socks, shares, self.rounding == "nearest")
-        return {"n_pairs": n_pairs, "n_odd": n_socks - 2 * n_pairs}
+        return {"n_pairs": n_pairs, "n_odd": -2 * n_pairs + n_socks}
 
     def enumerate(self, prior: Any, observation: Observation) -> Any:
         from oddsocks.models.socks_exact import enumerate_washes
@@ -93,6 +93,8 @@ def socks_log_likelihood(singles: Any, pairs: Any, n_pairs: Any, n_odd: Any) -> 
     """
     given = {"singles": singles, "pairs": pairs, "n_pairs": n_pairs, "n_odd": n_odd}
     for name, value in given.items():
-        Range(0, MOST_SOCKS, True).check(name, counts(name, value))
+        if np.asarray(value).dtype.kind not in "iuf":
+            raise TypeError(f"{name} must hold whole numbers, not {value!r}")
+        Range(0, MOST_SOCKS, True).check(name, np.asarray(value))
     arrays = np.broadcast_arrays(*(np.asarray(value, np.int64) for value in given.values()))
     return log_chances(*(array.ravel() for array in arrays)).reshape(arrays[0].shape)[()]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 def plot_calibration(calibration: Calibration) -> Any:
     variables = [
-        (label, name, (..., *index))
+        (label, name, index)
         for name, ranks in calibration.ranks.items()
         for label, index in entries(name, ranks.shape[1:])
     ]

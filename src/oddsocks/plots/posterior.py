@@ -19,10 +19,10 @@ MOST_POINTS = 3000
 class Variable(NamedTuple):
     label: str
     name: str
-    index: tuple[Any, ...]
+    place: Any
 
     def of(self, values: Any) -> np.ndarray:
-        return values[self.name][(..., *self.index)]  # type: ignore[no-any-return]
+        return values[self.name][self.place]
 
 
 def plot(post: Posterior, kind: str, names: Sequence[str] | None) -> Any:
@@ -50,7 +50,7 @@ def _prior_draws(post: Posterior) -> dict[str, np.ndarray]:
     values = prior.columns.split(
         prior.sample(0, 400_000 // max(prior.columns.width // 4, 1) // (1 if prior.compiled else 4))
     )
-    return values | model.derived(values)  # type: ignore[no-any-return]
+    return values | model.derived(values)
 
 
 class Scale(NamedTuple):
@@ -86,7 +86,7 @@ def _marginals(post: Posterior, variables: list[Variable]) -> Any:
         _pairs(post, variables, scales, axes)
     for i, (panel, variable, scale) in enumerate(zip(diagonal, variables, scales, strict=True)):
         values, weights = post._marginal(variable.name)
-        shares = _shares(values[(..., *variable.index)], weights, scale)
+        shares = _shares(values[variable.place], weights, scale)
         if scale.bars:
             middles = (scale.edges[1:] + scale.edges[:-1]) / 2
             panel.bar(middles, shares, 0.8 * np.diff(scale.edges), color=LIGHT, label="posterior")

@@ -17,7 +17,7 @@ def to_pandas(post: Posterior) -> Any:
     """A vector parameter has a column for each entry. Chains are indexed by (chain, draw)."""
     pandas, index = optional("pandas", "pandas"), None
     columns = {
-        label: post[name][(slice(None), *place)]
+        label: post[name][place]
         for name in post.names
         for label, place in entries(name, post[name].shape[1:])
     }

@@ -256,6 +256,8 @@ def central(level: float) -> list[float]:
     return [round((1 - level) / 2, 15), round((1 + level) / 2, 15)]
 
 
-def entries(name: str, shape: tuple[int, ...]) -> list[tuple[str, tuple[int, ...]]]:
-    """A label and an index for each number of a parameter."""
-    return [(name + (str(list(index)) if index else ""), index) for index in np.ndindex(shape)]
+def entries(name: str, shape: tuple[int, ...]) -> list[tuple[str, Any]]:
+    """A label for each number of a parameter, and an index that picks it from the last axes."""
+    return [
+        (name + (str(list(index)) if index else ""), (..., *index)) for index in np.ndindex(shape)
+    ]

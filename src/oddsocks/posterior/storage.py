@@ -70,7 +70,7 @@ def save(post: Posterior, path: str | os.PathLike[str]) -> None:
     write_archive(path, "posterior", header, arrays)
 
 
-def _restored(entry: dict[str, Any]) -> dict[str, Any]:
+def _restored(entry: Any) -> dict[str, Any]:
     listed = isinstance(entry["epsilon"], list)
     return entry | {"epsilon": np.array(entry["epsilon"], float) if listed else entry["epsilon"]}
 

@@ -31,10 +31,12 @@ class SummaryTable(dict[str, dict[str, float]]):
         for name in post.names:
             columns = {"mean": post.mean(name), "sd": post.sd(name)}
             columns |= zip(QUANTILES, post.quantile(name, list(QUANTILES.values())), strict=True)
-            if post.method != "exact":
-                columns["ess"] = post.ess(name)
             if post.about.chains:
-                columns["rhat"] = post.rhat(name)
+                from oddsocks.posterior.diagnostics import table_diagnostics
+
+                columns |= table_diagnostics(post.chains[name])
+            elif post.method != "exact":
+                columns["ess"] = post.ess(name)
             for label, index in entries(name, np.shape(columns["mean"])):
                 self[label] = {key: np.asarray(x)[index].item() for key, x in columns.items()}
 

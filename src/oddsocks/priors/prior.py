@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -71,15 +72,18 @@ class BoundPrior:
 
         self.columns = self.drawn.extend(example)
         self.derived = tuple(example)
+        rules: list[Any] = []
+        if self.derive is not None:
+            given = _taken("derive", self.derive, self.drawn)
+            rules.append((self.derive, given, self.columns.select(self.derived)))
         if self.where is not None:
-            self._where_names = self._names_for("where", self.where, self.columns)
-            self._where_first = not set(self._where_names) & set(self.derived)
-        self._unproven = self._check_ranges()
-        self.space = Space(self._factors)
-        self.compiled = self.where is None and self.derive is None
-        if not self.compiled:
-            derived = self.columns.select(self.derived)
-            self.space = Space(self._factors, self._complete, self.drawn, derived)
+            # It comes first if it can, so that `derive` meets only what the prior holds.
+            given = _taken("where", self.where, self.columns)
+            rules.insert(bool(given.places.keys() & self.derived), (self.where, given, None))
+        if unproven := self._check_ranges():
+            rules.append((partial(_in_range, unproven), self.columns.select(unproven), None))
+        self.space, self.compiled = Space(self._factors, rules, self.columns.width), not rules
+        if rules:
             self.sample(0, 20)  # meets a faulty `where` or `derive` before any simulation
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -104,31 +108,24 @@ class BoundPrior:
         )
         self.free = tuple(name for name, marginal in self.marginals.items() if marginal.free)
 
-    @staticmethod
-    def _names_for(who: str, function: Callable[..., Any], columns: Columns) -> list[str]:
-        signature = Signature.of(who, function)
-        signature.check(who, columns.places, "the prior", spare=True)
-        return [name for name in columns.places if signature.takes(name)]
-
     def _probe_derived(self) -> Mapping[str, Any]:
         """What `derive` returns, at a point that `where` allows."""
         if self.derive is None:
             return {}
-        self._derive_names = self._names_for("derive", self.derive, self.drawn)
-        found: list[dict[str, Any]] = []
-        asked = Signature(()) if self.where is None else Signature.of("where", self.where)
-        names = [name for name in self.drawn.places if asked.takes(name)]
-        testable = self.where is not None and set(asked.required) <= set(names) and not asked.open
+        derive, answers = self.derive, []
+        rules: list[Any] = []
+        if self.where is not None:
+            asked = Signature.of("where", self.where)
+            if not asked.open and set(asked.required) <= set(self.marginals):
+                rules.append((self.where, _taken("where", self.where, self.drawn), None))
 
-        def test(values: dict[str, Any]) -> dict[str, Any] | None:
-            if testable and not self.where(**{n: values[n] for n in names}):  # type: ignore[misc]
-                return None
-            found.append(values)
-            return {}
+        def record(**values: Any) -> bool:
+            answers.append(derive(**values))
+            return True
 
-        nothing = Columns([], self.drawn.width)
-        Mixture(Space(self._factors, test, self.drawn, nothing)).sample(0, 1)
-        example = self.derive(**{name: found[0][name] for name in self._derive_names})
+        rules.append((record, _taken("derive", derive, self.drawn), None))
+        Mixture(Space(self._factors, rules)).sample(0, 1)
+        example = answers[0]
         if not isinstance(example, Mapping) or not all(
             isinstance(name, str) and np.asarray(value).dtype.kind in "iufb"
             for name, value in example.items()
@@ -164,22 +161,6 @@ class BoundPrior:
                 raise ValueError(f"{name} must be {allowed}, but its prior gives {gives}")
         return unproven
 
-    def _complete(self, values: dict[str, Any]) -> Mapping[str, Any] | None:
-        where, derived = self.where, {}
-        if where is not None and self._where_first:
-            if not where(**{name: values[name] for name in self._where_names}):
-                return None
-            where = None
-        if self.derive is not None:
-            derived = dict(self.derive(**{name: values[name] for name in self._derive_names}))
-            values.update(derived)
-        if where is not None and not where(**{name: values[name] for name in self._where_names}):
-            return None
-        for name, allowed in self._unproven.items():
-            if not allowed.holds(values[name]):
-                raise ValueError(f"{name} must be {allowed}, but the prior gave {values}")
-        return derived
-
     def sample(self, key: int, count: int) -> np.ndarray:
         """Rows of parameters from the prior."""
         return Mixture(self.space).sample(key, count)[0]
@@ -210,3 +191,16 @@ class BoundPrior:
                     z[0, j] = low if abs(ends[0]) < abs(ends[1]) else high
             point.extend(z[0])
         return np.array(point)
+
+
+def _taken(who: str, function: Callable[..., Any], columns: Columns) -> Columns:
+    signature = Signature.of(who, function)
+    signature.check(who, columns.places, "the prior", spare=True)
+    return columns.select([name for name in columns.places if signature.takes(name)])
+
+
+def _in_range(ranges: Mapping[str, Range], /, **values: Any) -> bool:
+    for name, value in values.items():
+        if not ranges[name].holds(value):
+            raise ValueError(f"{name} must be {ranges[name]}, but the prior gave {value}")
+    return True

@@ -47,7 +47,10 @@ def _solvable(inverse: Callable[[Any], Any], tails: np.ndarray) -> Any:
 
 
 def tabulate_continuous(law: Law) -> Curve:
-    """Keeps the cells whose error is under 1e-5 of their width, which is 3e-7 in probability."""
+    """Keeps the cells whose error is under 1e-5 of their width, which is 3e-7 in probability.
+
+    Beyond 4 standard deviations that share rises, to 0.3% at the table's edge.
+    """
     for density in (16, 256):
         z = np.arange(-TABLE_REACH * density - 3, TABLE_REACH * density + 4) / density
         knots = law.quantile(z)
@@ -59,7 +62,8 @@ def tabulate_continuous(law: Law) -> Curve:
             # The error of central quintic interpolation is 5/1024 of the sixth difference.
             sixth = abs(np.diff(knots, 6))
             error = np.maximum(sixth[:-1], sixth[1:]) / 200
-            fitted = error <= 1e-5 * rises[:, 3] + 2 * np.spacing(abs(windows[:, 2]))
+            allowed = 1e-5 * np.maximum(abs(z[3:-4]) / 4, 1) ** 8
+            fitted = error <= allowed * rises[:, 3] + 2 * np.spacing(abs(windows[:, 2]))
         if np.exp(-0.5 * z[3:-4][~fitted] ** 2).sum() / density < 1e-3:
             break
     quintics[~fitted] = np.nan

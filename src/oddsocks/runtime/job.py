@@ -103,7 +103,7 @@ class Job(NamedTuple):
         if self.metric is None:
             return Trial(self.model.likelihood(self.prior.columns, self.observation), cancelled)
         metric = copy.copy(self.metric)
-        metric.weights = stage.weights  # type: ignore[assignment]
+        metric.weights = stage.weights
         simulator = self.model.simulator(self.prior.columns, self.observation.form)
         return Trial(simulator, cancelled, metric)
 

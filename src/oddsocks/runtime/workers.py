@@ -52,7 +52,9 @@ class Workers:
     """Calls methods of one job, and sizes blocks by what the earlier ones cost."""
 
     def __init__(self, job: Any, workers: Any, compiled: bool) -> None:
-        self.job, self.executor, self.running = job, None, {}  # type: ignore[var-annotated]
+        self.job = job
+        self.executor: Any = None
+        self.running: dict[Any, Any] = {}  # future -> its label and call
         self.requested = workers if workers is not None or compiled else 1
         self.threaded = compiled and not hasattr(workers, "submit")
         self.remote = not self.threaded and self.requested != 1
@@ -142,7 +144,7 @@ class Workers:
 
     def _send(self, label: Hashable, call: tuple[str, Any], resend: bool) -> None:
         method, arguments = call
-        submit = self.executor.submit  # type: ignore[attr-defined]
+        submit = self.executor.submit
         if not self.remote:
             future = submit(_timed, self.job, method, (*arguments, self.cancelled))
         else:

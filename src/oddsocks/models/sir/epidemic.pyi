@@ -5,6 +5,8 @@ import numpy as np
 
 from oddsocks.core.model import Simulator, Watch
 
+RUN_LENGTH: int
+
 class Period(IntEnum):
     EXPONENTIAL = 0
     GAMMA = 1

@@ -30,8 +30,10 @@ cpdef enum Period:
 cdef enum:
     CHUNK = 128  # people taken at once, so that their cache misses overlap
     CONTACTS = 512
+    RUN = 32  # edges whose weights are also kept summed, to pass over at once
 
 cdef Py_ssize_t CASE = sizeof(Case) // sizeof(double)
+RUN_LENGTH = RUN
 cdef double CONTACTS_A_SLICE = 1.3  # wider slices take more people twice
 cdef double CONTACTS_AN_EPOCH = 16
 
@@ -50,7 +52,7 @@ cdef class Layer:
     """A view of one layer for one thread, with its rate in the current epoch."""
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] targets  # neighbours by `starts`, or else those who mix, or else all
-    cdef const double[::1] weights
+    cdef const double[::1] weights, runs
     cdef const uint8_t[::1] mixes
     cdef const Py_ssize_t[::1] changes  # those that touch this layer
     cdef bint listed, indirect, weighted
@@ -62,7 +64,7 @@ cdef class Layer:
         self.starts, self.targets, self.weights = layer.starts, layer.targets, layer.weights
         self.listed, self.indirect = layer.starts is not None, layer.targets is not None
         self.weighted, self.mixes, self.size = layer.weights is not None, layer.mixes, layer.size
-        self.strength, self.degree = layer.strength, layer.degree
+        self.runs, self.strength, self.degree = layer.runs, layer.strength, layer.degree
         self.beta, self.changes, self.next = beta, changes, next
 
 
@@ -105,7 +107,7 @@ cdef class Epidemic(Simulator):
         ]
         self.initial, self.candidates = model.initial, model.candidates
         self.change_times = np.array([change.time for change in model.changes.values()], float)
-        self.cuts = np.append(np.unique(self.change_times), INFINITY)
+        self.cuts = np.array(sorted([*self.change_times, INFINITY]))
         self.change_places = np.array([places[name] for name in model.changes], np.intp)
         self.cases, self.carried, self.infectors = Rows(CASE), Rows(CASE), None
         self.population = model.network.size - len(model.immune)
@@ -198,7 +200,9 @@ cdef class Epidemic(Simulator):
             count = min(self.carried.count - first, <Py_ssize_t>CHUNK)
             for i in range(count):
                 self.carriers[i].rng = stream(key, carried[first + i].node)
-                self.carriers[i].length = carried[first + i].removed - max(carried[first + i].infectious, self.start)
+                self.carriers[i].length = carried[first + i].removed - max(
+                    carried[first + i].infectious, self.start
+                )
             self.meet(carried + first, count)
             first += count
         for i in range(self.carried.count):
@@ -269,7 +273,9 @@ cdef class Epidemic(Simulator):
                 self.carriers[i].rng = rng
             else:
                 self.carriers[i].rng = rng
-                self.carriers[i].length = self.mean_period * self.relative_period(&self.carriers[i].rng)
+                self.carriers[i].length = self.mean_period * self.relative_period(
+                    &self.carriers[i].rng
+                )
             cases[i].removed = time + self.carriers[i].length
         return cases
 
@@ -305,7 +311,8 @@ cdef class Epidemic(Simulator):
             carrier, self.active[i] = &self.carriers[i], <int32_t>i
             carrier.node, carrier.edge, carrier.last = cases[i].node, 0, layer.size
             if layer.listed:
-                carrier.edge, carrier.last = layer.starts[carrier.node], layer.starts[carrier.node + 1]
+                carrier.edge = layer.starts[carrier.node]
+                carrier.last = layer.starts[carrier.node + 1]
                 if carrier.edge < carrier.last:
                     prefetch(&layer.targets[carrier.edge])
             elif layer.indirect and not layer.mixes[carrier.node]:
@@ -326,6 +333,10 @@ cdef class Epidemic(Simulator):
                     while edge < carrier.last and not ahead < weights[edge]:
                         ahead -= weights[edge]
                         edge += 1
+                        while (edge % RUN == 0 and edge + RUN <= carrier.last
+                               and not ahead < layer.runs[edge // RUN]):
+                            ahead -= layer.runs[edge // RUN]
+                            edge += RUN
                     ahead = ahead / weights[edge] if edge < carrier.last else 0
                 hit, carrier.edge = edge < carrier.last, edge + 1
                 self.edges[found], self.sources[found] = edge, carrier.node
@@ -340,7 +351,9 @@ cdef class Epidemic(Simulator):
     cdef int transmit(self, Layer layer, Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(count):
-            self.nodes[i] = layer.targets[self.edges[i]] if layer.indirect else <int32_t>self.edges[i]
+            self.nodes[i] = <int32_t>(
+                layer.targets[self.edges[i]] if layer.indirect else self.edges[i]
+            )
             prefetch(&self.frontier.marks[self.nodes[i]])
         count = self.frontier.offer(
             self.nodes, self.times, count, min(self.end, self.horizon), self.kept

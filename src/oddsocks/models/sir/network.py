@@ -12,6 +12,7 @@ import numpy as np
 
 from oddsocks.checks import listing, whole_number
 from oddsocks.data.forms import is_pandas
+from oddsocks.models.sir.epidemic import RUN_LENGTH
 
 MOST_PEOPLE = 10**9
 
@@ -31,6 +32,7 @@ class Layer(NamedTuple):
     targets: np.ndarray | None = None
     weights: np.ndarray | None = None
     mixes: np.ndarray | None = None
+    runs: np.ndarray | None = None  # the sum of each RUN_LENGTH weights
     strength: float = 1.0  # a typical case's total rate of contact, at beta = 1
     degree: float = 0.0
 
@@ -116,6 +118,9 @@ class Network:
             matrix.indptr.astype(np.int64),
             matrix.indices.astype(np.int32, copy=False),
             None if plain else matrix.data,
+            runs=None
+            if plain
+            else np.add.reduceat(matrix.data, np.arange(0, matrix.nnz, RUN_LENGTH)),
             strength=float((shares * strengths).sum()),
             degree=float((shares * degrees).sum()),
         )

@@ -68,7 +68,8 @@ cdef class Recorder:
             for i in range(count):
                 case = &cases[i]
                 if event == INCIDENCE:
-                    count_event(self, case, kind, case.infected, case.reported & (case.infected > 0))
+                    count_event(self, case, kind, case.infected,
+                                case.reported & (case.infected > 0))
                 elif event == ONSETS:
                     count_event(self, case, kind, case.infectious,
                                 case.reported & (case.infected > 0))

@@ -79,10 +79,11 @@ class Timeline:
         if self.origin is None:
             return [int(time) if time % 1 == 0 else time for time in times.tolist()]
         dates = self.origin + np.round(times * 86400).astype("timedelta64[s]")
-        return np.datetime_as_string(dates, "auto").tolist()  # type: ignore[no-any-return]
+        return np.datetime_as_string(dates, "auto").tolist()
 
     def align(self, series: Any, who: str) -> np.ndarray:
         """One row for each time. A labelled series is matched by label, with NaN for the rest."""
+        labels: Any
         if isinstance(series, Mapping):
             labels, values = list(series), numbers(list(series.values()), who)
         else:
