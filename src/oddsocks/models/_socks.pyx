@@ -65,11 +65,15 @@ cdef class Urn(Simulator):
         cdef Rng rng
         self.outputs.count = 0
         cdef double* outputs = self.outputs.extend(count)
+        # Two passes, so that the rounding's long latency does not hold up each draw.
         for i in range(count):
-            rng, n = stream(key, ticket + i), <int64_t>thetas[i * width + self.n_socks]
+            n = <int64_t>thetas[i * width + self.n_socks]
+            outputs[2 * i] = n
+            outputs[2 * i + 1] = count_pairs(n, thetas[i * width + self.prop_pairs], self.nearest)
+        for i in range(count):
+            rng, n = stream(key, ticket + i), <int64_t>outputs[2 * i]
             drawn = min(self.picked, n)
-            pairs = count_pairs(n, thetas[i * width + self.prop_pairs], self.nearest)
-            pairs = draw_socks(&rng, n, pairs, drawn)
+            pairs = draw_socks(&rng, n, <int64_t>outputs[2 * i + 1], drawn)
             outputs[2 * i], outputs[2 * i + 1] = drawn - 2 * pairs, pairs
             if drawn > 256:
                 watch.spend(drawn >> 5)

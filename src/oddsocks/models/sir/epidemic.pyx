@@ -107,7 +107,7 @@ cdef class Epidemic(Simulator):
         ]
         self.initial, self.candidates = model.initial, model.candidates
         self.change_times = np.array([change.time for change in model.changes.values()], float)
-        self.cuts = np.array(sorted([*self.change_times, INFINITY]))
+        self.cuts = np.array(sorted(list(self.change_times) + [INFINITY]))
         self.change_places = np.array([places[name] for name in model.changes], np.intp)
         self.cases, self.carried, self.infectors = Rows(CASE), Rows(CASE), None
         self.population = model.network.size - len(model.immune)
