@@ -254,7 +254,8 @@ class Sampler:
                 result = method(run, *settings)
             except BaseException:
                 run.workers.abandon()
-                if (found := run.snapshot()) is not None:
+                trusted = checkpoint is None or checkpoint.trusted
+                if trusted and (found := run.snapshot()) is not None:
                     self.partial = finish(found, complete=False)
                 raise
         if result.warning is not None:

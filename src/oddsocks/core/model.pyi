@@ -1,5 +1,7 @@
 import numpy as np
 
+NEVER: np.ndarray
+
 class Cancelled(Exception): ...
 
 class Watch:

@@ -6,6 +6,8 @@ from oddsocks.core.random cimport stream
 
 import numpy as np
 
+NEVER = np.zeros(1, np.uint8)  # a flag that nothing cancels
+
 
 class Cancelled(Exception):
     """The run no longer needs this block of work."""

@@ -9,15 +9,14 @@ from typing import Any
 import numpy as np
 
 from oddsocks.checks import one_of
-from oddsocks.core.model import Summary
+from oddsocks.core.model import NEVER, Summary
 from oddsocks.core.trial import Norm, Trial
+from oddsocks.data._forms import FunctionSummary
 from oddsocks.data.forms import Form, Observation, form_of, numbers
-from oddsocks.models._function import FunctionSummary
 
 # Each built-in summary can be undone, so an exact match of summaries is one of the data.
 SERIES_SUMMARIES = ("identity", "cumulative", "sqrt")
 NORMS = {norm.name.lower(): norm for norm in Norm if norm != Norm.CUSTOM}
-NEVER = np.zeros(1, np.uint8)  # a flag that nothing cancels
 
 
 class Metric:

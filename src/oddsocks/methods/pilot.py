@@ -22,7 +22,7 @@ from oddsocks.runtime.selection import SLACK, Selection, Tally
 
 # Simulations for each effective draw are fewest when the proposal is the square root of
 # prior x posterior, which under a flat prior doubles a Gaussian's covariance.
-INFLATION, WIDE_SHARES = 2.0, (0.12, 0.05, 0.03)
+INFLATION, WIDE_SHARES = 2.0, (0.06, 0.08, 0.03)
 MOST_STAGES = 500
 
 

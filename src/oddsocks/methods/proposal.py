@@ -7,7 +7,7 @@ import numpy as np
 from oddsocks.runtime.job import Gaussians
 
 MOST_POINTS = 1200
-PRIOR_SHARE = 0.02  # bounds every importance weight
+PRIOR_SHARE = 0.01  # bounds every importance weight
 
 
 def effective_size(weights: np.ndarray) -> float:
@@ -52,13 +52,15 @@ def fit_proposal(
     volumes = np.diagonal(roots, axis1=1, axis2=2).prod(axis=1)
     shares = volumes * (shares / volumes) ** (1 / inflation)
     # Ever wider Gaussians bridge the gap to the prior, so that no tail has a huge weight. In many
-    # dimensions a fixed factor would put their draws all far outside.
-    widths = np.sqrt(inflation * (1 + 3 / len(active)) ** np.arange(1, len(wide_shares) + 1))
+    # dimensions a fixed factor would put their draws all far outside. Only the first keeps the
+    # correlations: a ridge often has a faint skirt that lies off it.
+    widening, upright = np.sqrt(1 + 3 / len(active)), np.diag(np.sqrt(covariance.diagonal()))
+    wide = [widening * root, widening * upright, widening**3 * upright][: len(wide_shares)]
     return Gaussians(
         active,
         np.append(shares / shares.sum() * (1 - PRIOR_SHARE - sum(wide_shares)), wide_shares),
-        np.vstack([means @ root.T + mean, [mean] * len(widths)]),
-        np.vstack([np.sqrt(inflation) * root @ roots, widths[:, None, None] * root]),
+        np.vstack([means @ root.T + mean, [mean] * len(wide)]),
+        np.sqrt(inflation) * np.vstack([root @ roots, wide]),
     )
 
 
@@ -95,7 +97,7 @@ def _best_mixture(
     while misses < 2 and 2 * len(grown[0]) <= min(effective / (5 * (d + 1)), 32):
         grown = _maximise(white[~held_out], counts[~held_out], _split(grown))
         misses += 1
-        if (grown_score := score(grown)) > best_score + 0.08:
+        if (grown_score := score(grown)) > best_score + 0.04:
             best, best_score, misses = grown, grown_score, 0
     return _maximise(white, counts, best) if len(best[0]) > 1 else best
 
@@ -136,7 +138,7 @@ def _maximise(x: np.ndarray, counts: np.ndarray, components: Components) -> Comp
         centred = x.T - means[:, :, None]
         scatter = (centred * belonging[:, None]) @ centred.transpose(0, 2, 1)
         spread = np.trace(scatter, axis1=1, axis2=2) / (sizes * len(identity))
-        pseudo = 0.5 * spread + 1 / (1 + sizes**4) + 1e-12
+        pseudo = 0.2 * spread + 1 / (1 + sizes**4) + 1e-12
         covariances = (scatter + pseudo[:, None, None] * identity) / (sizes[:, None, None] + 0.5)
         components = sizes / sizes.sum(), means, covariances
         fit = counts @ (largest + np.log(total)) / counts.sum()

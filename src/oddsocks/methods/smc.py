@@ -29,7 +29,7 @@ def smc(run: Run, target: Target, draws: int) -> Result:
 
     epsilon = target.epsilon or 0.0
     fallback = draws if target.epsilon is None else min(draws, FEWEST_DRAWS)
-    spare = 0 if run.budget is None else math.ceil(3 * fallback / max(pool.efficiency, 0.02))
+    spare = 0 if run.budget is None else math.ceil(6 * fallback / max(pool.efficiency, 0.02))
     selection = Selection(run.left, epsilon, draws, spare, weighted=True)
     stage = target.stage(pool.proposal, keep_latent=False, keep_summaries=bool(epsilon or spare))
 

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from oddsocks.core.columns import Columns
-from oddsocks.core.model import Simulator, Summary
+from oddsocks.core.model import Simulator
 from oddsocks.data.forms import Form
 
 def blame(error: BaseException, parameters: Any) -> None: ...
@@ -21,6 +21,3 @@ class Compiled(Function):
 
 class Lookup(Simulator):
     def __init__(self, outputs: np.ndarray, place: int) -> None: ...
-
-class FunctionSummary(Summary):
-    def __init__(self, function: Callable[[Any], Any], given: Form, returned: Form) -> None: ...

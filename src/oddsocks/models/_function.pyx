@@ -5,50 +5,11 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from oddsocks.core.columns cimport Columns, vector
-from oddsocks.core.model cimport Simulator, Summary, Watch
+from oddsocks.core.model cimport Simulator, Watch
 from oddsocks.core.random cimport NumpyStream, Rng, stream
+from oddsocks.data._forms cimport store
 
 import numpy as np
-
-cdef object ndarray = np.ndarray, float64 = np.dtype(float)
-cdef tuple NUMBERS = (np.integer, np.floating, np.bool_)
-
-
-cdef int store(result, form, double* output) except -1:
-    cdef const double[::1] flat
-    if not store_plain(result, form.layout, output):
-        flat = form.flatten(result)
-        memcpy(output, &flat[0], flat.shape[0] * sizeof(double))
-    return 0
-
-
-cdef bint store_plain(result, tuple layout, double* output) except -1:
-    # Data that are exactly as expected need no matching. Anything else is left to the form.
-    cdef Py_ssize_t i = 0, size = layout[0]
-    cdef bytes raw
-    if isinstance(result, (float, int)) or isinstance(result, NUMBERS):
-        output[0] = result
-        return size == 1
-    if type(result) is ndarray:
-        if result.shape != layout[1] or result.dtype.kind not in "fiub":
-            return False
-        raw = (result if result.dtype is float64 else result.astype(float64)).tobytes()
-        memcpy(output, <char*>raw, size * sizeof(double))
-        return True
-    if type(result) is dict and layout[2] is not None and len(result) == len(layout[2]):
-        for key, part in <tuple>layout[2]:
-            if not store_plain(result.get(key), part, output + i):
-                return False
-            i += <Py_ssize_t>part[0]
-        return True
-    if type(result) not in (tuple, list) or len(result) != size or len(layout[1]) != 1:
-        return False
-    for value in result:
-        if not (isinstance(value, (float, int)) or isinstance(value, NUMBERS)):
-            return False
-        output[i] = value
-        i += 1
-    return True
 
 
 def blame(error, parameters):
@@ -168,20 +129,3 @@ cdef class Lookup(Simulator):
                       Watch watch) except -1 nogil:
         memcpy(output, &self.outputs[<Py_ssize_t>theta[self.place], 0], self.size * sizeof(double))
         return 0
-
-
-@cython.final
-cdef class FunctionSummary(Summary):
-    """A user's summary, which sees each simulation in the form of the observation."""
-    cdef object function, given, returned
-
-    def __init__(self, function, given, returned):
-        self.function, self.given, self.returned = function, given, returned
-        self.size = returned.size
-
-    cdef int apply(self, const double* output, double* summary) except -1 nogil:
-        return self.call(output, summary)
-
-    cdef int call(self, const double* output, double* summary) except -1 with gil:
-        result = self.function(self.given.build(vector(output, self.given.size)))
-        return store(result, self.returned, summary)

@@ -111,7 +111,8 @@ class BaseModel:
         try:
             shape = np.broadcast_shapes(*shapes.values())
         except ValueError:
-            raise ValueError(f"the parameters' shapes do not broadcast: {shapes}") from None
+            hint = ": name any vector parameter in Model(..., vectors=[...])" * (not self.ranges)
+            raise ValueError(f"the shapes {shapes} do not broadcast" + hint) from None
         count = math.prod(shape)
         fits_in_memory("size", count * max(len(values), 1))
         columns = Columns([]).extend({n: np.zeros(own[n], v.dtype) for n, v in values.items()})

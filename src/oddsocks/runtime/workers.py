@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from oddsocks.checks import whole_number
+from oddsocks.core.model import NEVER
 
 MOST_WORKERS = 4096
 HANDOVER = 1e-3  # seconds of work below which a thread costs more than it saves
@@ -218,7 +219,7 @@ def _serve(message: bytes, payload: bytes | None) -> Outcome | None:
             # Forked workers, and those that import a seeding module, share one global state.
             np.random.seed()  # noqa: NPY002
             random.seed()
-    outcome = _timed(job, method, (*arguments, np.zeros(1, np.uint8)))
+    outcome = _timed(job, method, (*arguments, NEVER))
     return outcome if outcome.error is None else outcome._replace(error=_portable(outcome.error))
 
 

@@ -21,9 +21,8 @@ from oddsocks.checks import (
     whole_number,
 )
 from oddsocks.core.columns import Columns
-from oddsocks.core.model import Watch
+from oddsocks.core.model import NEVER, Watch
 from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation, has_labels, is_pandas
-from oddsocks.data.metric import NEVER
 from oddsocks.models.base import BaseModel
 from oddsocks.models.sir.epidemic import Epidemic, Layer, Period
 from oddsocks.models.sir.network import Network
