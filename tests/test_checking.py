@@ -80,6 +80,15 @@ def test_adjust_moves_socks_toward_the_exact_answer_and_leaves_a_match_alone():
         sampler.metropolis(10).adjust()
 
 
+def test_adjust_compares_sorted_samples_under_the_wasserstein_distance():
+    observed = [3.0, np.nan, -1.0, 1.0]
+    sampler = od.Sampler(
+        lambda rng, mu: rng.normal(mu, 1, 4), observed, NORMAL, distance="wasserstein", seed=1
+    )
+    adjusted = sampler.rejection(20_000, epsilon=2).adjust()
+    assert_close(adjusted.mean("mu"), 0.75, 0.5 * np.sqrt(10 / 20_000), near_miss=0.65)
+
+
 def test_adjust_on_a_table():
     rng = np.random.default_rng(1)
     mu = rng.normal(size=40_000)

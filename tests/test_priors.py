@@ -29,6 +29,8 @@ CONTINUOUS = {
     "kinked": stats.triang(0.3),
     "with a hole": stats.rv_histogram(([1, 0, 3], [0, 1, 2, 4]), density=False),
     "density only": Parabola(a=0, b=1),
+    "vague": stats.gamma(0.02, scale=50),
+    "spike and slab": stats.Mixture([stats.Normal(sigma=0.01), stats.Normal(sigma=3)]),
     "new normal": stats.Normal(mu=2, sigma=3),
     "new uniform": stats.Uniform(a=1, b=4),
     "new truncated": stats.truncate(stats.Normal(), 0, 2),
@@ -109,13 +111,35 @@ def test_a_users_proposal_is_scored_by_the_priors_density(name):
         assert_expectation(post, post["x"] <= point, law.cdf(point), law.cdf(point) + 0.08)
 
 
+@pytest.mark.filterwarnings("ignore:.*check the prior's scale")
 @pytest.mark.parametrize(
-    ("law", "truth"), [(stats.norm(), 30), (stats.expon(), 200), (stats.poisson(3), 90)]
+    ("law", "observed", "mean", "variance"),
+    [
+        (stats.norm(), 30, 30 / 1.01, 0.01 / 1.01),
+        (stats.halfnorm(), 50, 50 / 1.01, 0.01 / 1.01),
+        (stats.truncnorm(0, np.inf), 10, 10 / 1.01, 0.01 / 1.01),
+        (stats.truncate(stats.Normal(), -np.inf, 1), -20, -20 / 1.01, 0.01 / 1.01),
+        (stats.expon(), 1000, 999.99, 0.01),
+    ],
 )
-def test_a_posterior_far_in_the_priors_tail_is_found(law, truth):
-    model = od.Model(log_likelihood=lambda observed, x: -0.5 * ((x - observed) / 0.05) ** 2)
-    post = od.Sampler(model, truth, {"x": law}, seed=1).metropolis(300)
-    assert abs(post.mean("x") - truth) < 0.1
+def test_a_posterior_far_in_the_priors_tail(law, observed, mean, variance):
+    model = od.Model(log_likelihood=lambda observed, x: -50 * (x - observed) ** 2)
+    post = od.Sampler(model, observed, {"x": law}, seed=1).metropolis(4000)
+    assert_moments(post, "x", mean, np.sqrt(variance))
+
+
+def test_a_posterior_far_toward_a_bound():
+    # The prior's density is proportional to x^2, so the posterior is a gamma of shape 3.
+    model = od.Model(log_likelihood=lambda observed, x: -1e12 * x)
+    post = od.Sampler(model, None, {"x": stats.beta(3, 1)}, seed=1).metropolis(5000)
+    assert_moments(post, "x", 3e-12, np.sqrt(3) * 1e-12)
+
+
+def test_a_discrete_prior_reaches_far_and_warns_at_its_end():
+    model = od.Model(log_likelihood=lambda observed, x: -50 * (x - observed) ** 2)
+    assert set(od.Sampler(model, 90, {"x": stats.poisson(3)}, seed=1).metropolis(300)["x"]) == {90}
+    with pytest.warns(od.SamplingWarning, match="prior's scale"):
+        od.Sampler(model, 900, {"x": stats.poisson(3)}, seed=1).metropolis(300)
 
 
 def test_vector_priors():
@@ -136,7 +160,7 @@ def test_dirichlet_multinomial_posterior(method):
     prior = {"p": stats.dirichlet([1, 2, 3])}
     sampler = od.Sampler(lambda rng, p: rng.multinomial(4, p), [3, 1, 0], prior, seed=1)
     post, exact = (
-        getattr(sampler, method)(15_000 if method == "mcmc" else 3000),
+        getattr(sampler, method)(40_000 if method == "mcmc" else 3000),
         stats.dirichlet([4, 3, 3]),
     )
     assert post["p"].shape[1:] == (3,)

@@ -91,6 +91,17 @@ def test_a_spent_budget_returns_a_valid_posterior_with_a_warning(method):
     assert_moments(post, "mu", *exact_for("uniform", 0.3)[:2])
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_budget_alone_warns_of_an_observation_out_of_reach(method):
+    with pytest.warns(od.SamplingWarning, match="outside the accepted"):
+        fit(
+            od.Sampler(noisy, 10.0, {"mu": stats.uniform()}, seed=1),
+            method,
+            300,
+            simulations=10_000,
+        )
+
+
 def test_smc_reports_a_wider_tolerance_if_the_budget_cannot_reach_epsilon():
     with pytest.warns(od.SamplingWarning, match="wider tolerance"):
         post = od.Sampler(noisy, 1.0, PRIOR, seed=1).smc(1000, epsilon=1e-7, simulations=5000)

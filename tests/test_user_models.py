@@ -65,6 +65,17 @@ def test_numba_takes_whole_and_vector_parameters(function):
     assert_same(*posts)
 
 
+def test_numba_binds_parameters_by_name():
+    numba = pytest.importorskip("numba")
+    model = od.Model(
+        numba.njit(lambda rng, a, b=7.0, c=0.0: (a, b, c)),
+        log_likelihood=numba.njit(lambda observed, a, c: -0.5 * ((a - 3) ** 2 + (c + 3) ** 2)),
+    )
+    assert model.simulate(c=3.0, a=1.0, size=5).tolist() == [[1, 7, 3]] * 5
+    prior = {"c": stats.uniform(-20, 40), "a": stats.uniform(-20, 40)}
+    assert_moments(od.Sampler(model, (0, 0, 0), prior, seed=1).metropolis(3000), "a", 3, 1)
+
+
 def test_numba_errors_and_likelihoods():
     numba = pytest.importorskip("numba")
 

@@ -123,7 +123,7 @@ class Signature(NamedTuple):
             if not spare and not self.takes(name):
                 raise ValueError(
                     f"{source} has {name!r}{did_you_mean(name, known)}, "
-                    f"but {who} takes only {listing(known) or 'no parameters'}"
+                    f"but {who} takes {listing(known) or 'no parameters'}"
                 )
         if missing:
             raise ValueError(f"{who} needs {listing(missing)}: add that to {source}")

@@ -23,7 +23,7 @@ class Curve(Factor):
         quintics: np.ndarray,
         knots: np.ndarray,
         support: tuple[float, float],
-        exact_quantile: Callable[[np.ndarray], np.ndarray],
+        exact_quantile: Callable[[float], float],
         exact_log_density: Callable[[float], float],
     ) -> None: ...
 

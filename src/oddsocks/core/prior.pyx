@@ -74,7 +74,7 @@ cdef class Line(Factor):
 cdef class Curve(Factor):
     """Any continuous distribution: its quantile function as a quintic in each cell of z.
 
-    Cells that could not be fitted hold NaN. There, and beyond the table, SciPy answers.
+    Cells that could not be fitted hold NaN. There, and beyond the table, Python answers.
     """
     cdef const double[:, ::1] quintics
     cdef const double[::1] knots
@@ -101,15 +101,14 @@ cdef class Curve(Factor):
                 value = self.high if value > self.high else value
             theta[i * theta_step] = value
             missed |= value != value
-        return self.ask_scipy(z, z_step, theta, theta_step, count) if missed else 0
+        return self.ask_python(z, z_step, theta, theta_step, count) if missed else 0
 
-    cdef int ask_scipy(self, const double* z, Py_ssize_t z_step, double* theta,
+    cdef int ask_python(self, const double* z, Py_ssize_t z_step, double* theta,
                        Py_ssize_t theta_step, Py_ssize_t count) except -1 with gil:
         cdef Py_ssize_t i
-        rows = [i for i in range(count) if isnan(theta[i * theta_step])]
-        values = self.exact_quantile(np.array([z[i * z_step] for i in rows]))
-        for i, value in zip(rows, values.tolist()):
-            theta[i * theta_step] = value
+        for i in range(count):
+            if isnan(theta[i * theta_step]):
+                theta[i * theta_step] = self.exact_quantile(z[i * z_step])
         return 0
 
     cdef double log_density(self, const double* theta) except? -1:

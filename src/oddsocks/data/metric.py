@@ -134,6 +134,13 @@ class Metric:
         bare.outputs = self.form.size
         return Trial(None, NEVER, bare).distances(np.ascontiguousarray(summaries))
 
+    def offsets(self, summaries: np.ndarray) -> np.ndarray:
+        """Rows of summaries less the observed ones, without the gaps."""
+        if self.norm == Norm.WASSERSTEIN:  # the core sorts each sample, with its gaps last
+            return summaries[:, : self.present.sum()] - np.sort(self.target[self.present])
+        offsets = summaries - self.target
+        return offsets if self.present.all() else offsets[:, self.present]
+
     def balance(self, summaries: np.ndarray) -> np.ndarray:
         """For each summary, its median distance from the observed one where the two differ.
 

@@ -101,7 +101,7 @@ def sample_chains(
             "raise simulations"
         )
         return found._replace(warning=warning)
-    return found._replace(warning=_diagnose(run, found, finished, draws))
+    return found._replace(warning=found.warning or _diagnose(run, found, finished, draws))
 
 
 def runs_of(walks: Sequence[Walk], length: int) -> tuple[list[np.ndarray], np.ndarray]:
@@ -137,6 +137,13 @@ def _result(
 def _diagnose(run: Run, found: Result, walks: tuple[Walk, ...], draws: int) -> str | None:
     """A quick look, at no more than 2,000 draws a chain. The printed table has the full R-hat."""
     assert found.repeats is not None
+    if (
+        abs(run.job.latent(np.array([walk.current for walk in walks]))) > 36
+    ).any() and not run.job.proposal:
+        return (
+            "the chains lie where the prior's probability is below 1e-280, and some distributions "
+            "cannot be computed any further out: check the prior's scale"
+        )
     if draws < 20:
         return None
     cure = "raise warmup and draws, or give a start near the posterior's bulk"

@@ -14,7 +14,7 @@ import numpy as np
 
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.trial import Field
-from oddsocks.methods.proposal import effective_size, fit_proposal
+from oddsocks.methods.proposal import cover_tails, effective_size, fit_proposal
 from oddsocks.methods.target import Target
 from oddsocks.runtime.job import Gaussians
 from oddsocks.runtime.run import Run
@@ -97,12 +97,9 @@ class Pool:
             wide_shares=WIDE_SHARES,
             effective=effective_size(weights),
         )
-        log_weights = Mixture(space, self.proposal).log_weights(z)
         if self.proposal is not None:
-            # Where the prior itself hits nearly as often, more of it is cheap cover for the tails.
-            extra = min(0.4 * math.exp(np.average(log_weights, weights=weights) / 2), 0.25)
-            self.proposal = self.proposal._replace(shares=(1 - extra) * self.proposal.shares)
-            log_weights = Mixture(space, self.proposal).log_weights(z)
+            self.proposal = cover_tails(self.proposal, space, z, weights, len(WIDE_SHARES))
+        log_weights = Mixture(space, self.proposal).log_weights(z)
         ratios = np.exp((log_weights - np.median(log_weights)).clip(-50, 50))
         self.efficiency = weights.sum() ** 2 / ((weights @ ratios) * (weights @ (1 / ratios)))
 
@@ -146,7 +143,7 @@ class Pool:
             elif self.hits >= plan.hits:
                 break
             fruitless += tally.done
-            if self.tolerance < 0.9 * mark and run.simulations < 10**7:
+            if self.tolerance < 0.9 * mark:
                 fruitless, mark = 0, self.tolerance
             if not self.hits and run.out_of_patience(fruitless):
                 break

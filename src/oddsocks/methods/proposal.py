@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from oddsocks.core.mixture import Mixture
+from oddsocks.core.prior import Space
 from oddsocks.runtime.job import Gaussians
 
 MOST_POINTS = 1200
@@ -62,6 +64,36 @@ def fit_proposal(
         np.vstack([means @ root.T + mean, [mean] * len(wide)]),
         np.sqrt(inflation) * np.vstack([root @ roots, wide]),
     )
+
+
+def cover_tails(
+    proposal: Gaussians, space: Space, z: np.ndarray, weights: np.ndarray, wide: int
+) -> Gaussians:
+    """Raises the shares of the last `wide` Gaussians and of the prior, if the points ask for it.
+
+    An estimate of E[f] has the variance E[f^2 prior / proposal] for each simulation. This
+    minimises that, with f^2 growing as a point's squared distance from the middle.
+    """
+    active, shares, means, roots = proposal
+    step, fitted = len(z) // MOST_POINTS + 1, len(shares) - wide
+    z, weights = np.ascontiguousarray(z[::step]), weights[::step]
+    parts = [slice(fitted), *(slice(k, k + 1) for k in range(fitted, len(shares)))]
+    alone = [(active, shares[p] / shares[p].sum() * (1 - 1e-9), means[p], roots[p]) for p in parts]
+    log_ratios = np.array(
+        [*(-Mixture(space, one).log_weights(z) for one in alone), np.zeros(len(z))]
+    )
+    ratios = np.exp(log_ratios - np.median(log_ratios[0]))
+    white = np.linalg.solve(roots[fitted], (z[:, active] - means[fitted]).T)
+    squares = (white**2).sum(axis=0)
+    importance = weights * (1 + squares / np.average(squares, weights=weights))
+
+    mix = np.array([shares[:fitted].sum(), *shares[fitted:], 1 - shares.sum()])
+    floor = np.append(0.3, mix[1:])
+    for _ in range(15):
+        mix *= np.sqrt(ratios @ (importance / (mix @ ratios + 1e-150) ** 2))
+        spare = np.maximum(mix / mix.sum() - floor, 1e-12)
+        mix = floor + spare / spare.sum() * (1 - floor.sum())
+    return proposal._replace(shares=np.append(alone[0][1] * mix[0], mix[1:-1]))
 
 
 def _informed(z: np.ndarray, weights: np.ndarray, flat: np.ndarray, effective: float) -> np.ndarray:

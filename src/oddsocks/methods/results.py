@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsocks.core.columns import Place
-from oddsocks.core.trial import Field
+from oddsocks.core.trial import Field, Norm
 from oddsocks.methods.target import Target
 from oddsocks.posterior.posterior import Matches
 from oddsocks.runtime.job import THETA
@@ -38,7 +38,7 @@ def collect(
     tolerance: float = 0,
     **about: Any,
 ) -> Result:
-    job, matches = run.job, None
+    job, matches, warning = run.job, None, None
     columns = job.prior.columns if job.listed is None else job.model.columns
     values = {name: place.gather(blocks, THETA) for name, place in columns.places.items()}
     about |= {"simulations": run.simulations, "failures": run.failures}
@@ -46,9 +46,8 @@ def collect(
         metric, tickets = target.metric, field(blocks, Field.TICKET, whole=True)
         offsets = np.empty((len(tickets), 0))
         if tolerance > 0:
-            offsets = np.concatenate([job.summaries(rows) for rows in blocks])
-            offsets -= metric.target
-            offsets = offsets if metric.present.all() else offsets[:, metric.present]
+            offsets = np.concatenate([metric.offsets(job.summaries(rows)) for rows in blocks])
+            warning = _out_of_reach(target, offsets)
         matches = Matches(tickets, offsets)
         about |= {
             "summary": metric.summary_name,
@@ -56,4 +55,18 @@ def collect(
             "kernel": target.kernel.name.lower(),
             "epsilon": target.report(tolerance),
         }
-    return Result(values, matches, about)
+    return Result(values, matches, about, warning=warning)
+
+
+def _out_of_reach(target: Target, offsets: np.ndarray) -> str | None:
+    """A budget always yields some tolerance. Distrust it if the matches all miss the same way."""
+    metric = target.metric
+    if target.epsilon is not None or len(offsets) < 20 or metric.norm == Norm.CUSTOM:
+        return None
+    misses = offsets[:: len(offsets) // 2000 + 1] * metric.weights[metric.present]
+    if (misses.mean(axis=0) ** 2).sum() < 0.9 * (misses**2).mean(axis=0).sum():
+        return None
+    return (
+        "observed lies outside the accepted simulations, which all miss it in the same way: check "
+        "that the model and prior can produce it, or raise simulations"
+    )

@@ -72,7 +72,7 @@ class Model(BaseModel):
     def bind(self, prior: Any) -> BoundPrior:
         bound = BoundPrior(prior, {}, {})
         for scores, signature in self._signatures.items():
-            who, first = ("log_likelihood", "observed") if scores else ("simulate", "rng")
+            who = "log_likelihood, after the data," if scores else "the simulator, after its rng,"
             # A name that only the other function takes is no mistake.
             others = [s for s in self._signatures.values() if s is not signature]
             names = [
@@ -80,7 +80,7 @@ class Model(BaseModel):
                 for name in bound.columns.places
                 if signature.takes(name) or not any(other.takes(name) for other in others)
             ]
-            signature.check(f"{who}({first}, ...)", names, "prior", bound.derive is not None)
+            signature.check(who, names, "prior", bound.derive is not None)
         self.vectors |= {name for name, place in bound.columns.places.items() if place.shape}
         return bound
 

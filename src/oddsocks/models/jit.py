@@ -16,12 +16,13 @@ from oddsocks.core.columns import Columns
 from oddsocks.data.forms import Form
 from oddsocks.models._function import Compiled, Function
 
-# Numba has no keyword expansion, so the call is written out. An exception cannot cross a C
-# boundary: the entry returns 0, and the same call is then repeated from Python, where it raises.
+# Numba has no keyword expansion, so the call is written out, in a function of its own: within a
+# `try`, Numba binds keywords by position. An exception cannot cross a C boundary, so the entry
+# returns 0, and the same call is then repeated from Python, where it raises.
 ENTRY = """
 def call(first, theta, output):
     try:
-        result = function(first, {arguments})
+        result = by_name(first, theta)
     except Exception:
         return 0
 {store}
@@ -105,9 +106,9 @@ def _entry(function: Any, first: Any, places: tuple[Any, ...], width: int, shape
         typed = f"{value}.astype(np.int64)" if own else f"np.int64({value})"
         arguments.append(f"{name}={typed if whole else value}")
     scope = {"function": function, "numba": numba, "np": np, "load": _loader(first, borrow=True)}
-    exec(f"def probe(first, theta): return function(first, {', '.join(arguments)})", scope)
-    probe = numba.njit((first, types.float64[::1]))(scope["probe"])
-    result: Any = probe.nopython_signatures[0].return_type
+    exec(f"def by_name(first, theta): return function(first, {', '.join(arguments)})", scope)
+    by_name = scope["by_name"] = numba.njit((first, types.float64[::1]))(scope["by_name"])
+    result: Any = by_name.nopython_signatures[0].return_type
     size, parts = int(np.prod(shape)), getattr(result, "types", ())
 
     if isinstance(result, SCALARS) and size == 1:
@@ -123,7 +124,7 @@ def _entry(function: Any, first: Any, places: tuple[Any, ...], width: int, shape
         store = STORE_ARRAY.format(shape=padded)
     else:
         return None
-    exec(ENTRY.format(arguments=", ".join(arguments), store=store, width=width, size=size), scope)
+    exec(ENTRY.format(store=store, width=width, size=size), scope)
     return numba.cfunc(types.intc(types.intp, POINTER, POINTER))(scope["entry"])
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ import numpy as np
 from oddsocks.core.prior import TABLE_REACH, Curve, Steps
 
 NODES = np.arange(-2, 4)  # a cell's quintic passes through these neighbouring knots
+BULK = 5.0  # standard deviations of z within which SciPy's inverses are trusted
+FINE, PATCH = 2**14, 64  # a patch's knots to a unit of z, and its cells
 EXACT_SPAN = 8192  # whole numbers this near the median or a bound each have their own step
 
 
@@ -22,28 +25,74 @@ class Law(NamedTuple):
     isf: Callable[[Any], Any]
     log_density: Callable[[Any], Any]
 
-    def quantile(self, z: np.ndarray) -> np.ndarray:
+
+class Quantile:
+    """A continuous distribution's quantile function at any z, however far out."""
+
+    def __init__(self, law: Law) -> None:
+        self.law = law
+        self.tails = {side: self._tail(side) for side in (-1, 1)}
+        self.patches: dict[int, np.ndarray] = {}
+
+    def _from_scipy(self, z: np.ndarray) -> np.ndarray:
         """Each half from its own tail, where the probabilities keep their digits."""
         from scipy.special import ndtr
 
         values = np.empty_like(z)
         with warnings.catch_warnings(action="ignore"):
-            for half, inverse in ((z <= 0, self.ppf), (z > 0, self.isf)):
+            for half, inverse in ((z <= 0, self.law.ppf), (z > 0, self.law.isf)):
                 if half.any():
-                    values[half] = _solvable(inverse, ndtr(-abs(z[half])))
+                    values[half] = inverse(ndtr(-abs(z[half])))
         return values
 
+    def _tail(self, side: int) -> Callable[[np.ndarray], Any]:
+        """SciPy's inverses fail far out, and its log densities seldom do. So integrate those.
 
-def _solvable(inverse: Callable[[Any], Any], tails: np.ndarray) -> Any:
-    """SciPy's root finders raise far out in a tail that they cannot resolve. That gives NaN."""
-    try:
-        return inverse(tails)
-    except (ValueError, RuntimeError, OverflowError):
-        if len(tails) > 1:
-            return np.concatenate([_solvable(inverse, half) for half in np.array_split(tails, 2)])
-        if tails[0] > 1e-7:
-            raise
-        return [np.nan]
+        The integral runs over y, the log distance from the median, or minus that from a bound.
+        """
+        from scipy.special import exprel, log_ndtr, ndtri_exp
+
+        bound = self.law.support[side > 0]
+        median, start = self._from_scipy(np.array([0, side * BULK]))
+        anchor, sign = (bound, -1) if np.isfinite(bound) else (median, 1)
+
+        def value(y: np.ndarray) -> Any:
+            return anchor + side * sign * np.exp(sign * y)
+
+        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+            y = sign * np.log(abs(start - anchor)) + np.sinh(np.arange(0, 7.3, 0.002))
+            y = y[(y < 700) & (abs(value(y) - anchor) > 1e-13 * abs(anchor))]
+            heights = self.law.log_density(value(y)) + sign * y
+            # Each cell as an exponential between its ends.
+            masses = np.maximum(heights[:-1], heights[1:]) + np.log(
+                np.diff(y) * exprel(-abs(np.diff(heights)))
+            )
+            beyond = np.logaddexp.accumulate(np.where(masses < np.inf, masses, -np.inf)[::-1])[::-1]
+            if (held := beyond > -np.inf).sum() < 2:  # no double lies further out
+                return lambda z: np.full_like(z, start)
+            knots, y = -ndtri_exp(beyond[held] - beyond[0] + log_ndtr(-BULK)), y[:-1][held]
+        return lambda z: value(np.interp(abs(z), knots, y, right=y[-1] if sign < 0 else np.nan))
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        values, bulk = np.empty_like(z), abs(z) <= BULK
+        values[bulk] = self._from_scipy(z[bulk])
+        for side, tail in self.tails.items():
+            values[side * z > BULK] = tail(z[side * z > BULK])
+        return values
+
+    def patched(self, z: float) -> float:
+        """Where no quintic fits. A call to SciPy can take milliseconds, so each tabulates a patch."""
+        if abs(z) > BULK:
+            return float(self.tails[1 if z > 0 else -1](np.array(z)))
+        patch, place = divmod(math.floor(z * FINE), PATCH)
+        if patch not in self.patches:
+            self.patches[patch] = self((patch * PATCH + np.arange(-1, PATCH + 2)) / FINE)
+        before, left, right, after = self.patches[patch][place : place + 4].tolist()
+        if abs(before - left - right + after) > 0.2 * (
+            right - left
+        ):  # a kink, or a jump over a hole
+            return float(self(np.array([z]))[0])
+        return float(left + (z * FINE % 1) * (right - left))
 
 
 def tabulate_continuous(law: Law) -> Curve:
@@ -51,9 +100,10 @@ def tabulate_continuous(law: Law) -> Curve:
 
     Beyond 4 standard deviations that share rises, to 0.3% at the table's edge.
     """
+    quantile = Quantile(law)
     for density in (16, 256):
         z = np.arange(-TABLE_REACH * density - 3, TABLE_REACH * density + 4) / density
-        knots = law.quantile(z)
+        knots = quantile(z)
         with np.errstate(all="ignore"):
             windows = np.lib.stride_tricks.sliding_window_view(knots[1:-1], len(NODES))
             rises = windows - windows[:, 2:3]
@@ -68,7 +118,7 @@ def tabulate_continuous(law: Law) -> Curve:
             break
     quintics[~fitted] = np.nan
     ordered = np.fmax.accumulate(np.nan_to_num(knots[3:-3], nan=-np.inf))
-    return Curve(quintics, ordered, law.support, law.quantile, law.log_density)
+    return Curve(quintics, ordered, law.support, quantile.patched, law.log_density)
 
 
 def tabulate_discrete(law: Law) -> Steps:

@@ -69,8 +69,9 @@ class Run:
         return self.journal.get(self.stages)
 
     def out_of_patience(self, fruitless: int) -> bool:
+        """`fruitless` is the simulations since the search last came any nearer."""
         slow = time.monotonic() - self.started > PATIENCE_SECONDS and fruitless >= FAIR_TRY
-        return self.budget is None and (fruitless >= PATIENCE or slow)
+        return self.budget is None and (self.simulations >= PATIENCE or slow)
 
     def _report(self, label: str, done: float, accepted: float, tolerance: float) -> None:
         self.progress.update(label, done, accepted, tolerance)
