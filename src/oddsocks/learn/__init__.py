@@ -1,0 +1,1 @@
+"""Recurrent networks: training in PyTorch, and compiled evaluation of what was trained."""

@@ -1,0 +1,104 @@
+"""The simulations that a network is trained on."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsocks.checks import SamplingWarning, optional, stream_key, whole_number
+from oddsocks.core.columns import Columns
+from oddsocks.data.forms import Form
+from oddsocks.learn.domain import Domain, flat_places
+from oddsocks.learn.layout import Layout, as_series, grid
+from oddsocks.models.base import BaseModel
+from oddsocks.models.table import Table
+from oddsocks.runtime.workers import check_workers
+
+FEWEST_SIMULATIONS = 100
+MOST_NUMBERS = 10**8  # simulations x steps x channels: 800 MB
+MOST_PARAMETERS = 100
+MOST_STEPS, MOST_CHANNELS = 2000, 64  # for a GRU
+MOST_INPUTS = 2000  # for a plain network
+
+
+class Corpus(NamedTuple):
+    domain: Domain
+    layout: Layout
+    free: tuple[str, ...]
+    columns: Columns
+    thetas: np.ndarray
+    series: np.ndarray  # (simulations, steps, channels)
+
+    def values(self, names: tuple[str, ...]) -> np.ndarray:
+        return np.ascontiguousarray(self.thetas[:, flat_places(self.columns, names)])
+
+
+def gather(
+    model: BaseModel, prior: Any, simulations: Any, seed: int, workers: Any, recurrent: bool
+) -> Corpus:
+    """Checks everything that it can before it simulates in bulk."""
+    bound, key = model.bind(prior), stream_key(seed, "training data")
+    if isinstance(model, Table) and simulations is None:
+        simulations = model.rows
+    count = whole_number("simulations", simulations, FEWEST_SIMULATIONS, MOST_NUMBERS)
+    workers = check_workers(workers)
+    if isinstance(model, Table):
+        domain, columns = Domain.of(model, list(model.values)), model.columns
+        free = domain.varying
+    else:
+        columns, free = bound.columns, bound.free
+        domain = Domain.of(bound, [n for n in columns.places if model.signature().takes(n)])
+    if not domain.varying:
+        raise ValueError("prior fixes every parameter, which leaves a network nothing to learn")
+    if columns.width > MOST_PARAMETERS:
+        raise ValueError(f"a network takes {MOST_PARAMETERS} parameters at most: {columns.width}")
+    optional("torch", '".[learn]"')
+
+    if isinstance(model, Table):
+        form, rows = model.form, model.shuffled(key)[:count]
+        places = _checked_grid(form, len(rows), recurrent)
+        thetas, outputs = rows[:, :-1], model.flat[rows[:, -1].astype(np.intp)]
+    else:
+        form = _form(model, columns, bound.sample(key, 20), key)
+        places = _checked_grid(form, count, recurrent)
+        thetas = bound.sample(key, count)
+        outputs = model.outputs(columns, thetas, key, workers, form)[1]
+
+    usable = np.isfinite(outputs).all(axis=1)
+    failed = f"{(~usable).sum():,} of {len(usable):,} simulations gave NaN or infinity"
+    if usable.sum() < FEWEST_SIMULATIONS:
+        raise ValueError(f"training needs {FEWEST_SIMULATIONS} usable simulations, and {failed}")
+    if not usable.all():
+        warnings.warn(f"{failed}, and were left out of training", SamplingWarning, stacklevel=3)
+    series = as_series(outputs[usable], places)
+    return Corpus(domain, Layout.of(model, form), free, columns, thetas[usable], series)
+
+
+def _form(model: BaseModel, columns: Columns, thetas: np.ndarray, key: int) -> Form:
+    """A user's model shows its form only by simulating, and a bare NaN does not show it."""
+    if hasattr(model, "form"):
+        return model.form
+    for i in range(len(thetas)):
+        form, outputs = model.outputs(columns, thetas[i : i + 1], key ^ i, 1)
+        if np.isfinite(outputs).all():
+            break
+    return form
+
+
+def _checked_grid(form: Form, count: int, recurrent: bool) -> np.ndarray:
+    places = grid(form, recurrent)
+    steps, channels = places.shape
+    if recurrent and (steps > MOST_STEPS or channels > MOST_CHANNELS):
+        raise ValueError(
+            f"a GRU reads up to {MOST_STEPS:,} steps of {MOST_CHANNELS} channels, but the output "
+            f"has {steps:,} of {channels:,}. Time is its first axis"
+        )
+    if channels > MOST_INPUTS:
+        raise ValueError(f"network='mlp' reads up to {MOST_INPUTS:,} numbers, not {channels:,}")
+    if count * places.size > MOST_NUMBERS:
+        raise ValueError(
+            f"simulations must be at most {MOST_NUMBERS // places.size:,} for an output this large"
+        )
+    return places

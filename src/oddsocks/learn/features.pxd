@@ -1,0 +1,45 @@
+# What a network sees of a number. Training and evaluation both come through here.
+from libc.math cimport copysign, fabs, isnan, log, sqrt
+
+
+# A value x has z = (x - centre) / unit, and the angle asinh(z): linear in x near the centre, and
+# logarithmic far from it. The other fields describe the training data.
+ctypedef struct Scale:
+    double centre, unit
+    double mean, sd, low, high  # of the angle
+    double spread  # the root mean square of z
+
+# One channel of a series, as far as it has been read.
+ctypedef struct Track:
+    double last, total
+
+cpdef enum:
+    PER_VALUE = 2
+    PER_ENTRY = 5  # the latest value, the running total, and whether this entry is a gap
+    SCALE_FIELDS = 7
+
+
+cdef inline double clamp(double x, double low, double high) noexcept nogil:
+    return min(max(x, low), high)
+
+
+cdef inline void describe(const Scale* scale, double value, float* features) noexcept nogil:
+    cdef double z = (value - scale.centre) / scale.unit
+    cdef double angle = copysign(log(fabs(z) + sqrt(z * z + 1)), z) if z != 0 else 0
+    features[0] = <float>clamp((angle - scale.mean) / scale.sd, -12, 12)
+    features[1] = <float>clamp(z / scale.spread, -12, 12)
+
+
+cdef inline void read(const Scale* scales, Track* track, double value,
+                      float* features) noexcept nogil:
+    # `scales` are those of the channel's values and of their total. A gap repeats the last value.
+    if not isnan(value):
+        track.last = value
+    track.total += track.last - scales.centre
+    describe(scales, track.last, features)
+    describe(scales + 1, track.total, features + <int>PER_VALUE)
+    features[2 * <int>PER_VALUE] = isnan(value)
+
+
+cdef inline void restart(const Scale* scales, Track* track) noexcept nogil:
+    track.last, track.total = scales.centre, 0
