@@ -19,7 +19,7 @@ from oddsocks.learn.features cimport (
     read,
     restart,
 )
-from oddsocks.learn.layers cimport Cell, Dense, silu
+from oddsocks.learn.layers cimport Cell, Dense, relu
 
 import numpy as np
 
@@ -138,9 +138,9 @@ cdef class Emulator(Simulator):
         # Sets `mixture` and `shares` for channel c, and returns the sum of the shares.
         cdef int k
         cdef double total = 0
-        silu(&self.base[0], &self.hidden[0], self.first.outputs)
+        relu(&self.base[0], &self.hidden[0], self.first.outputs)
         self.second.apply(&self.hidden[0], &self.deeper[0])
-        silu(&self.deeper[0], &self.deeper[0], self.second.outputs)
+        relu(&self.deeper[0], &self.deeper[0], self.second.outputs)
         (<Dense><void*>self.layers[c, 0]).apply(&self.deeper[0], &self.mixture[0])
         for k in range(<int>COMPONENTS):
             self.shares[k] = bounded_exp(self.mixture[k])

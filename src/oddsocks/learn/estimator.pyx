@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from oddsocks.core.model cimport Summary
 from oddsocks.learn.features cimport PER_ENTRY, Scale, Track, clamp, read, restart
-from oddsocks.learn.layers cimport Cell, Dense, silu
+from oddsocks.learn.layers cimport Cell, Dense, relu
 
 import numpy as np
 
@@ -49,9 +49,9 @@ cdef class Estimator(Summary):
         else:
             self.pool(output)
             self.first.apply(&self.pooled[0], one)
-        silu(one, one, self.first.outputs)
+        relu(one, one, self.first.outputs)
         self.second.apply(one, two)
-        silu(two, two, self.second.outputs)
+        relu(two, two, self.second.outputs)
         self.last.apply(two, estimates)
         for i in range(self.size):
             scale = <const Scale*>&self.targets[i, 0]

@@ -30,21 +30,33 @@ static int od_wide; /* whether to run the AVX2 copies */
 
 /* Lambert's continued fraction to 11 terms, within 1e-6. The clamp has no branch. */
 OD_LOOP float od_tanh(float x) {
-    float c = 0.5f * (fabsf(x + 7.5f) - fabsf(x - 7.5f)), y = c * c;
-    float above = ((((y + 2145.f) * y + 675675.f) * y + 64324260.f) * y + 1964187225.f) * y;
-    float below = ((((66.f * y + 45045.f) * y + 7567560.f) * y + 413513100.f) * y + 6547290750.f) * y;
-    return c * (above + 13749310575.f) / (below + 13749310575.f);
+    float c = 0.5f * (fabsf(x + 7.5f) - fabsf(x - 7.5f)), y = c * c, y2 = y * y, y4 = y2 * y2;
+    float above = (13749310575.f + 1964187225.f * y) + (64324260.f + 675675.f * y) * y2;
+    float below = (13749310575.f + 6547290750.f * y) + (413513100.f + 7567560.f * y) * y2;
+    return c * (above + (2145.f + y) * y4) / (below + (45045.f + 66.f * y) * y4);
 }
 
-/* y = start + W x. `weights` holds W a block of outputs at a time, and input by input in each. */
+/* y = start + W x. `weights` holds W a block of outputs at a time, and input by input in each.
+ * Two sets of sums, for the even inputs and the odd ones, hide the latency of an addition.
+ * There must be at least two inputs. */
 OD_LOOP void od_affine_loop(const float *weights, const float *x, ptrdiff_t inputs,
                             const float *start, float *y, ptrdiff_t outputs) {
     for (ptrdiff_t first = 0; first < outputs; first += OD_BLOCK) {
-        float sums[OD_BLOCK];
-        for (int j = 0; j < OD_BLOCK; j++) sums[j] = start[first + j];
-        for (const float *next = x; next != x + inputs; next++, weights += OD_BLOCK)
-            for (int j = 0; j < OD_BLOCK; j++) sums[j] += *next * weights[j];
-        for (int j = 0; j < OD_BLOCK; j++) y[first + j] = sums[j];
+        float even[OD_BLOCK], odd[OD_BLOCK];
+        for (int j = 0; j < OD_BLOCK; j++) {
+            even[j] = start[first + j] + x[0] * weights[j];
+            odd[j] = x[1] * weights[OD_BLOCK + j];
+        }
+        weights += 2 * OD_BLOCK;
+        for (ptrdiff_t i = 2; i + 1 < inputs; i += 2, weights += 2 * OD_BLOCK) {
+            for (int j = 0; j < OD_BLOCK; j++) even[j] += x[i] * weights[j];
+            for (int j = 0; j < OD_BLOCK; j++) odd[j] += x[i + 1] * weights[OD_BLOCK + j];
+        }
+        if (inputs & 1) {
+            for (int j = 0; j < OD_BLOCK; j++) even[j] += x[inputs - 1] * weights[j];
+            weights += OD_BLOCK;
+        }
+        for (int j = 0; j < OD_BLOCK; j++) y[first + j] = even[j] + odd[j];
     }
 }
 OD_DISPATCH(od_affine,
@@ -53,11 +65,6 @@ OD_DISPATCH(od_affine,
             (weights, x, inputs, start, y, outputs))
 
 OD_LOOP float od_sigmoid(float x) { return 0.5f + 0.5f * od_tanh(0.5f * x); }
-
-OD_LOOP void od_silu_loop(const float *x, float *y, ptrdiff_t size) {
-    for (ptrdiff_t i = 0; i < size; i++) y[i] = x[i] * od_sigmoid(x[i]);
-}
-OD_DISPATCH(od_silu, (const float *x, float *y, ptrdiff_t size), (x, y, size))
 
 /* A GRU's update (Cho et al. 2014), from the input's and the state's terms of its reset gate,
  * update gate and candidate, in PyTorch's order. It overwrites `fed`. */

@@ -22,4 +22,7 @@ cdef class Cell:
     cdef void step(self, const float* x, float* state, float* scratch) noexcept nogil
 
 
-cdef void silu(const float* x, float* y, Py_ssize_t size) noexcept nogil
+cdef inline void relu(const float* x, float* y, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(size):
+        y[i] = max(x[i], <float>0)

@@ -10,7 +10,6 @@ cdef extern from "layers.h" nogil:
     bint od_has_avx2()
     void od_affine(const float* weights, const float* x, Py_ssize_t inputs, const float* start,
                    float* y, Py_ssize_t outputs)
-    void od_silu(const float* x, float* y, Py_ssize_t size)
     void od_gates(float* fed, const float* held, float* state, Py_ssize_t size)
 
 
@@ -37,6 +36,8 @@ cdef class Dense:
         """`weight` is (outputs, inputs), as in PyTorch."""
         self.source = weight, bias
         self.outputs, self.inputs = weight.shape
+        if self.inputs < 2:
+            raise ValueError("a layer needs at least two inputs")
         self.padded = (self.outputs + OD_BLOCK - 1) // OD_BLOCK * OD_BLOCK
         blocks = np.pad(weight, ((0, self.padded - self.outputs), (0, 0)))
         weights, start = aligned(blocks.size), aligned(self.padded)
@@ -67,7 +68,3 @@ cdef class Cell:
         self.feed.apply(x, scratch)
         self.hold.apply(state, scratch + self.feed.padded)
         od_gates(scratch, scratch + self.feed.padded, state, self.size)
-
-
-cdef void silu(const float* x, float* y, Py_ssize_t size) noexcept nogil:
-    od_silu(x, y, size)

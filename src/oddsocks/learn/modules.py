@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import logsigmoid, silu
+from torch.nn.functional import logsigmoid, relu
 
 from oddsocks.learn import features
 from oddsocks.learn.emulator import COMPONENTS, LOG_LIMIT, Kind
@@ -42,7 +42,7 @@ class Estimator(nn.Module):
         if self.recurrent:
             states = self.gru(torch.cat([x, self.clock[:, None].expand(-1, len(series), -1)], 2))[0]
             x = torch.cat([states[-1:], states.mean(0, keepdim=True)], 2)
-        return self.last(silu(self.second(silu(self.first(x[0])))))
+        return self.last(relu(self.second(relu(self.first(x[0])))))
 
     def forward(self, thetas: np.ndarray, series: np.ndarray) -> Tensor:
         """The loss of each row."""
@@ -80,7 +80,7 @@ class Emulator(nn.Module):
         base = self.first(torch.cat([x, self.gru(x)[0]], 2)).flatten(0, 1)
         total = torch.zeros(steps * rows)
         for c in range(channels):
-            mixture = self.heads[c] @ silu(self.second(silu(base))).T + self.biases[c, :, None]
+            mixture = self.heads[c] @ relu(self.second(relu(base))).T + self.biases[c, :, None]
             carried = self.carry[c] * before[:, :, c, 0].flatten()
             total = total + self._score(c, mixture, carried, series[:, :, c].T.ravel())
             if c + 1 < channels:

@@ -16,7 +16,7 @@ from oddsocks.checks import stream_key
 BATCH = 128
 CHECKS = 20  # looks at the held-out set
 PATIENCE = 6  # looks without a new best
-RATE = 0.01
+RATE = 0.015
 STEPS = 1500
 EPOCHS = 30
 
