@@ -67,7 +67,9 @@ class Domain:
     def check_values(self, values: Mapping[str, np.ndarray]) -> None:
         for name, found in values.items():
             if found.shape[1:] != self.shapes[name]:
-                raise ValueError(f"the network was trained with {name} of shape {self.shapes[name]}")
+                raise ValueError(
+                    f"the network was trained with {name} of shape {self.shapes[name]}"
+                )
             if name in self.fixed:
                 inside = np.isclose(found, self.fixed[name], rtol=1e-9, atol=0)
             else:

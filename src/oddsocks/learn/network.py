@@ -19,7 +19,11 @@ class Network:
     role: str
 
     def __init__(
-        self, arrays: Mapping[str, np.ndarray], layout: Layout, domain: Domain, about: dict[str, Any]
+        self,
+        arrays: Mapping[str, np.ndarray],
+        layout: Layout,
+        domain: Domain,
+        about: dict[str, Any],
     ) -> None:
         self.arrays, self.layout, self.domain, self.about = dict(arrays), layout, domain, about
         self.form, self.cell = layout.form, None

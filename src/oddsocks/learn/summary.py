@@ -26,7 +26,11 @@ class LearnedSummary(Network):
     role = "summary"
 
     def __init__(
-        self, arrays: Mapping[str, np.ndarray], layout: Layout, domain: Domain, about: dict[str, Any]
+        self,
+        arrays: Mapping[str, np.ndarray],
+        layout: Layout,
+        domain: Domain,
+        about: dict[str, Any],
     ) -> None:
         super().__init__(arrays, layout, domain, about)
         self.head = [self._dense(name) for name in ("first", "second", "last")]

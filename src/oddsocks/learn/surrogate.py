@@ -148,4 +148,4 @@ def _kinds(series: np.ndarray) -> np.ndarray:
 def _persistence(series: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """Each channel's regression on its last value, from which the network's prediction starts."""
     x = features.of_series(series, scales)[..., 0]
-    return (x[1:] * x[:-1]).sum(axis=(0, 1)) / ((x[:-1] ** 2).sum(axis=(0, 1)) + 1)  # type: ignore[no-any-return]
+    return (x[1:] * x[:-1]).sum(axis=(0, 1)) / ((x[:-1] ** 2).sum(axis=(0, 1)) + 1)

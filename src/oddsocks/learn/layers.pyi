@@ -1,0 +1,16 @@
+import numpy as np
+
+def use_avx2(wanted: bool) -> bool: ...
+def aligned(size: int) -> np.ndarray: ...
+
+class Dense:
+    inputs: int
+    outputs: int
+    padded: int
+    def __init__(self, weight: np.ndarray, bias: np.ndarray | None = None) -> None: ...
+
+class Cell:
+    inputs: int
+    size: int
+    room: int
+    def __init__(self, feed: Dense, hold: Dense) -> None: ...
