@@ -146,4 +146,4 @@ class Domain:
     def _stranded(self, points: np.ndarray) -> np.ndarray:
         """Whether each is further from the training draws than any of those is from the others."""
         tree, radius = self._neighbours
-        return tree.query(self._ranks(points))[0] > radius  # type: ignore[no-any-return]
+        return tree.query(self._ranks(points))[0] > radius

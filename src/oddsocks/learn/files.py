@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import Any
 
@@ -36,7 +37,10 @@ def write_network(network: Network, path: str | os.PathLike[str]) -> None:
 def read_network(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
     shapes = {name: tuple(shape) for name, shape, _ in header["parameters"]}
     supports = {name: Range(*support) for name, _, support in header["parameters"]}
-    domain = Domain(shapes, supports, arrays.pop("points"), header["joint"])
+    points = arrays.pop("points")
+    if points.shape[1] != sum(map(math.prod, shapes.values())) or not np.isfinite(points).all():
+        raise ValueError("the training prior is damaged")
+    domain = Domain(shapes, supports, points, header["joint"])
     layout = Layout.read(header["layout"])
     # The compiled code trusts every size, so a file must agree with itself.
     if {n: a.shape for n, a in arrays.items()} != _shapes(header["role"], arrays, layout, domain):

@@ -37,7 +37,7 @@ class Layout:
         form: Form,
         timeline: Timeline | None = None,
         columns: list[Any] | None = None,
-        labels: list[str] | None = None,
+        labels: list[Any] | None = None,
     ) -> None:
         self.form, self.timeline, self.columns, self.labels = form, timeline, columns, labels
 

@@ -33,10 +33,12 @@ def with_gaps(rng: np.random.Generator, series: np.ndarray) -> np.ndarray:
 
     t = (np.arange(steps)[:, None] + 0.5) / steps
     start, length, rate = rng.random((3, rows, 1, 1))
-    start, length, rate = 1.2 * start - 0.2, length**2, 0.9 * rate**2
+    # A stretch of gaps is as often at the start, or at the end, as in between.
+    length, rate = 0.9 * length, 0.9 * rate**2
+    start = (3 * start - 1).clip(0, 1) * (1 - length)
     scattered = rng.random((rows, steps, 1)) < rate
     stretch = (start < t) & (t < start + length)
-    gaps = some(0.15) & scattered | some(0.15) & stretch
+    gaps = some(0.15) & scattered | some(0.2) & stretch
     if channels > 1:
         gaps = gaps & (some(0.5) | some(0.5, 1, channels))
         gaps |= some(0.1) & (rng.random(series.shape) < rate)
