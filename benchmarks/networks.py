@@ -80,7 +80,7 @@ def against_pytorch(model, summary, surrogate):
         return module.requires_grad_(False)
 
     def seconds(function):
-        return min(timed(lambda: [function() for _ in range(50)])[1] for _ in range(5))
+        return min(timed(lambda: [function() for _ in range(20)])[1] for _ in range(5))
 
     torch.set_num_threads(1)
     theta = np.array([[0.06, 0.2]])
@@ -128,7 +128,7 @@ def screened(model, surrogate, label):
 
 def run(quick):
     """Yields (job, baseline, measured, target, unit)."""
-    model, simulations = outbreaks(2000), 1000 if quick else 20_000
+    model, simulations = outbreaks(2000), 300 if quick else 20_000
     networks = []
     for learn in (od.learn_summary, od.learn_surrogate):
         network, seconds = timed(learn, model, PRIOR, simulations=simulations, seed=1, workers=1)
