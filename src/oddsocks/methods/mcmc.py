@@ -8,7 +8,7 @@ from oddsocks.methods.chains import MOST_STEPS, Schedule, jump_share, sample_cha
 from oddsocks.methods.pilot import Plan, Pool, plan_particles
 from oddsocks.methods.proposal import moments
 from oddsocks.methods.results import Result
-from oddsocks.methods.screen import fit_screen
+from oddsocks.methods.screen import explore, fit_screen
 from oddsocks.methods.target import Target, nothing_accepted, prepare
 from oddsocks.methods.warmup import principal_axes
 from oddsocks.runtime.job import Gaussians, Walk
@@ -22,7 +22,7 @@ def mcmc(run: Run, target: Target, schedule: Schedule) -> Result:
     given = None if starts is None else unscored_rows(run, starts)
     pool = Pool(run, target, None if given is None else _around(job.latent(given)))
     if given is None or job.proposal is None or target.epsilon is None or job.surrogate:
-        pool.explore(_plan(run, target, schedule))
+        pool = explore(pool, _plan(run, target, schedule))
         if not pool.hits:
             raise nothing_accepted(run.simulations, target, pool.closest)
     epsilon = pool.goal

@@ -14,7 +14,7 @@ import numpy as np
 
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.trial import Field
-from oddsocks.methods.proposal import cover_tails, effective_size, fit_proposal
+from oddsocks.methods.proposal import cover_tails, effective_size, fit_proposal, moments
 from oddsocks.methods.target import Target
 from oddsocks.runtime.job import Gaussians
 from oddsocks.runtime.run import Run
@@ -22,7 +22,7 @@ from oddsocks.runtime.selection import SLACK, Selection, Tally
 
 # Simulations for each effective draw are fewest when the proposal is the square root of
 # prior x posterior, which under a flat prior doubles a Gaussian's covariance.
-INFLATION, WIDE_SHARES = 2.0, (0.06, 0.08, 0.03)
+INFLATION, WIDE_SHARES = 2.0, (0.03, 0.04, 0.08, 0.05)
 MOST_STAGES = 500
 
 
@@ -34,6 +34,7 @@ class Pool:
         self.rows = np.empty((0, Field.THETA))  # by rising reach
         self.log_exposure = np.empty(0)  # log of sum over stages of draws x proposal / prior
         self.sources: list[tuple[Mixture, float]] = []  # each stage's proposal and log draws
+        self.spreads: list[tuple[np.ndarray, np.ndarray]] = []  # each stage's mean and covariance
         self.history: list[dict[str, Any]] = []
         self.tolerance = self.closest = math.inf
         self.goal = math.inf if target.epsilon is None else target.epsilon
@@ -96,7 +97,9 @@ class Pool:
             inflation=INFLATION,
             wide_shares=WIDE_SHARES,
             effective=effective_size(weights),
+            earlier=self.spreads,
         )
+        self.spreads.append(moments(z, weights))
         if self.proposal is not None:
             self.proposal = cover_tails(self.proposal, space, z, weights, len(WIDE_SHARES))
         log_weights = Mixture(space, self.proposal).log_weights(z)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from oddsocks.core.mixture import Mixture
@@ -30,11 +32,12 @@ def fit_proposal(
     inflation: float,
     wide_shares: tuple[float, ...],
     effective: float,
+    earlier: Sequence[tuple[np.ndarray, np.ndarray]] = (),
 ) -> Gaussians | None:
     """Components at `inflation` times their covariance, some wide Gaussians, and the prior.
 
     `effective` is the points' effective number, and `held_out` marks those that choose the
-    number of components. None stands for the prior.
+    number of components. `earlier` has the moments of looser stages. None stands for the prior.
     """
     active = _informed(z, weights, flat, effective)
     if not len(active) or effective < 4:
@@ -53,16 +56,25 @@ def fit_proposal(
     roots = np.linalg.cholesky(covariances)
     volumes = np.diagonal(roots, axis1=1, axis2=2).prod(axis=1)
     shares = volumes * (shares / volumes) ** (1 / inflation)
-    # Ever wider Gaussians bridge the gap to the prior, so that no tail has a huge weight. In many
-    # dimensions a fixed factor would put their draws all far outside. Only the first keeps the
-    # correlations: a ridge often has a faint skirt that lies off it.
+    # Wide Gaussians bridge the gap to the prior, so that no tail has a huge weight. In many
+    # dimensions a fixed factor would put their draws all far outside. The second drops the
+    # correlations, since a ridge often has a faint skirt that lies off it.
     widening, upright = np.sqrt(1 + 3 / len(active)), np.diag(np.sqrt(covariance.diagonal()))
-    wide = [widening * root, widening * upright, widening**3 * upright][: len(wide_shares)]
+    wide = [(mean, widening * root), (mean, widening * upright)]
+    # Near misses show which way the tails run, so two more follow looser tolerances' particles.
+    for factor in (widening**0.5, widening**2):
+        looser = (mean, factor * widening * upright)
+        for centre, spread in earlier:
+            spread = spread[np.ix_(active, active)] + 0.01 * np.diag(covariance.diagonal())
+            if np.linalg.slogdet(spread)[1] > np.linalg.slogdet(factor**2 * covariance)[1]:
+                looser = centre[active], np.linalg.cholesky(spread)
+        wide.append(looser)
+    wide_means, wide_roots = zip(*wide[: len(wide_shares)], strict=True)
     return Gaussians(
         active,
         np.append(shares / shares.sum() * (1 - PRIOR_SHARE - sum(wide_shares)), wide_shares),
-        np.vstack([means @ root.T + mean, [mean] * len(wide)]),
-        np.sqrt(inflation) * np.vstack([root @ roots, wide]),
+        np.vstack([means @ root.T + mean, wide_means]),
+        np.sqrt(inflation) * np.vstack([root @ roots, wide_roots]),
     )
 
 
