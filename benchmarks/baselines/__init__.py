@@ -1,0 +1,1 @@
+"""The same jobs as a competent user would write them without oddsocks."""
