@@ -9,6 +9,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CHECKED = os.environ.get("ODDSOCKS_BOUNDS_CHECKS") == "1"
+SANITIZE = ["-fsanitize=address", "-g"] if os.environ.get("ODDSOCKS_SANITIZE") == "1" else []
 SHARED = "oddsocks.core._cyutility"
 NUMPY = Path(np.get_include())
 # No fused multiply-adds, so that a seed gives the same bits on x86-64 and on ARM.
@@ -23,7 +24,8 @@ def extension(name: str, source: Path) -> Extension:
         library_dirs=[str(NUMPY.parent / "lib"), str(NUMPY.parents[1] / "random" / "lib")],
         libraries=["npyrandom", "npymath"] + ([] if sys.platform == "win32" else ["m"]),
         define_macros=[("Py_LIMITED_API", "0x030B0000")],
-        extra_compile_args=FLAGS,
+        extra_compile_args=FLAGS + SANITIZE,
+        extra_link_args=SANITIZE,
         py_limited_api=True,
     )
 

@@ -1,0 +1,23 @@
+"""contents.py SDIST WHEEL...: checks what they hold against the files that git tracks."""
+
+import subprocess
+import sys
+import tarfile
+import zipfile
+
+tracked = subprocess.check_output(["git", "ls-files"], text=True).splitlines()
+sdist, *wheels = sys.argv[1:]
+with tarfile.open(sdist) as archive:
+    held = {name.partition("/")[2] for name in archive.getnames()}
+faults = [f"{sdist} lacks {name}" for name in tracked if name[0] != "." and name not in held]
+
+sources = [name.removeprefix("src/") for name in tracked if name.startswith("src/")]
+for wheel in wheels:
+    with zipfile.ZipFile(wheel) as archive:
+        held = set(archive.namelist())
+    wanted = {name for name in sources if name.endswith((".py", ".pyi", "py.typed"))}
+    binary = ".pyd" if "-win" in wheel else ".abi3.so"
+    wanted |= {name.removesuffix(".pyx") + binary for name in sources if name.endswith(".pyx")}
+    faults += [f"{wheel} lacks {name}" for name in sorted(wanted - held)]
+    faults += [f"{wheel} holds {name}" for name in held if name.endswith((".c", ".h", ".pyx"))]
+sys.exit("\n".join(faults) or None)
