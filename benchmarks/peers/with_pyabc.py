@@ -48,7 +48,7 @@ def socks():
 
 def normal():
     priors = {"mu": pyabc.RV("uniform", -5, 10), "sigma": pyabc.RV("uniform", 0.5, 0.5)}
-    return rejection(lambda theta: rng.normal(**theta, size=1), priors, [0], 150, 0.05, "mu")
+    return rejection(lambda at: rng.normal(at["mu"], at["sigma"], 1), priors, [0], 150, 0.05, "mu")
 
 
 class MedianDownTo(pyabc.MedianEpsilon):
