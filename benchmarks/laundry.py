@@ -23,10 +23,8 @@ def sampler(seed, observed=(11, 0), prior=None, workers=1):
 
 def simulation_rate(who, laps, exact):
     """Each result is the accepted `n_socks` and the count of simulations."""
-    draws, simulations = np.asarray(laps.results[0][0]), laps.results[0][1]
+    draws = np.asarray(laps.results[0][0])
     agree(who, draws.mean(), exact.mean("n_socks"), exact.sd("n_socks") / np.sqrt(len(draws)))
-    evidence = np.exp(exact.log_evidence)
-    agree(f"{who}, evidence", len(draws) / simulations, evidence, np.sqrt(evidence / simulations))
     return laps.rate(lambda result: result[1])
 
 
@@ -55,6 +53,10 @@ def rejection(job, observed, prior, draws, target, others=()):
     names = "oddsocks", "plain Numba", "expert Numba"
     laps = race(ours, plain, expert, laps=4)
     rates = [simulation_rate(*side, exact) for side in zip(names, laps, strict=True)]
+    evidence = np.exp(exact.log_evidence)  # it checks the counts, which a peer rounds up to batches
+    for who, side in zip(names, laps, strict=True):
+        count = side.results[0][1]
+        agree(f"{who}, evidence", draws / count, evidence, np.sqrt(evidence / count))
     yield faster(job, names[1], rates[0], rates[1], target, "a simulation")
     yield faster(job, names[2], rates[0], rates[2], None, "a simulation")
     for peer in others:

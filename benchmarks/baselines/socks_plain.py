@@ -7,7 +7,7 @@ from numba import njit
 
 SIZE, CHANCE = 30**2 / (15**2 - 30), 30 / 15**2  # a negative binomial of mean 30 and sd 15
 A, B = 15, 2
-STEP_SOCKS, STEP_SHARE = 22.0, 0.11  # tuned for the random walk's bulk ESS
+STEP_SOCKS, STEP_SHARE = 22.0, 0.11  # about 1.5 posterior sd each
 MOST = 1000  # in the tables. The prior has less than 1e-50 beyond it.
 
 

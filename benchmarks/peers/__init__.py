@@ -20,8 +20,10 @@ def ask(peer: str, *job: str) -> Laps | None:
         return None
     command = python, HERE / "peers" / f"with_{peer.lower()}.py", *job
     environment = os.environ | {"PYTHONPATH": str(HERE)}
-    printed = subprocess.check_output(command, env=environment, text=True)
-    seconds, result = json.loads(printed.splitlines()[-1])
+    ran = subprocess.run(command, env=environment, text=True, capture_output=True)
+    if ran.returncode:
+        raise RuntimeError(f"{peer} failed:\n{ran.stderr}")
+    seconds, result = json.loads(ran.stdout.splitlines()[-1])
     return Laps([seconds], [result])
 
 

@@ -6,7 +6,7 @@ import time
 import elfi
 import numpy as np
 
-PICKED, BATCH, DRAWS = 11, 50_000, 20_000
+PICKED, BATCH, DRAWS = 11, 50_000, 50_000
 
 
 def pick(n_socks, share, batch_size=1, random_state=None):

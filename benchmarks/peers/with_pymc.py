@@ -23,6 +23,6 @@ if __name__ == "__main__":
         chance = pt.logsumexp(ways + (SINGLES - odd) * np.log(2)) - log_choose(n_socks, SINGLES)
         pm.Potential("hand", pt.switch(n_socks >= SINGLES, chance, -np.inf))
         quiet = {"progressbar": False, "compute_convergence_checks": False}
-        trace = pm.sample(10_000, step=pm.Metropolis(), chains=4, cores=1, random_seed=1, **quiet)
+        trace = pm.sample(5000, step=pm.Metropolis(), chains=4, cores=1, random_seed=1, **quiet)
     draws = trace.posterior
     print(json.dumps([draws.attrs["sampling_time"], draws["n_socks"].to_numpy().tolist()]))
