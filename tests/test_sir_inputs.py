@@ -150,6 +150,7 @@ def test_a_series_is_matched_by_its_labels():
     assert_same(fit(dated.drop(DAYS[1]), DAYS), gapped)
     assert_same(fit(pd.Series([2, None, 0], dtype="Int64")), gapped)
     assert_same(fit({1: 2, 3: 0}), gapped)
+    assert_same(fit(pd.Series([2, 1], [1, 2]).rename_axis("day")), fit([2, 1, np.nan]))
 
 
 def test_columns_are_matched_by_name():
@@ -165,7 +166,24 @@ def with_weight(value):
     return FRAME.assign(weight=[value, *FRAME.weight[1:]])
 
 
+def test_a_hole_in_regular_dates_is_pointed_out():
+    weeks = pd.date_range("2024-03-03", periods=6, freq="7D")
+    with pytest.warns(UserWarning, match="skips dates before 2024-03-31"):
+        od.NetworkSIR(SIX, weeks.delete(3))
+
+
 BAD_CALLS = [
+    (lambda: fit(pd.Series([2, 1, 0]).iloc[1:]), "times or row numbers"),
+    (lambda: fit(pd.Series([2, 1, 0]).iloc[::-1]), "times or row numbers"),
+    (lambda: fit(pd.DataFrame({"removals": [1, 0, 0]})), "named 'removals'"),
+    (lambda: fit(pd.Series(1, pd.MultiIndex.from_product([DAYS, "ab"])), DAYS), "unstack"),
+    (lambda: runs(SIX, times=["2026-01", "2026-02"]), "whole dates"),
+    (lambda: runs(SIX, times=np.array(["2026-01"], "datetime64[M]")), "last day"),
+    (lambda: runs(pd.crosstab(FRAME["from"], FRAME["to"])), "cross-table"),
+    (lambda: runs(FRAME[["weight", "from", "to"]], weight=False), "ends come first"),
+    (lambda: runs(FRAME.astype({"to": str}), weight=False), "number and as text"),
+    (lambda: runs({"a": EDGES, "b": [("0", "1")]}), "layers 'a' and 'b'"),
+    (lambda: runs(nx.Graph(EDGES).edges), "graph itself"),
     (lambda: runs(SIX, [6]), "initial has 6"),
     (lambda: runs(SIX, [-1]), "initial has -1"),
     (lambda: runs(nx.path_graph("abc"), [0]), "not among the graph's nodes"),

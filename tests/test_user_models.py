@@ -188,6 +188,11 @@ def test_simulate_and_predict(batch):
     np.testing.assert_allclose(post.predict(seed=1)["x"], post["mu"], atol=1e-7)
 
 
+def test_simulate_finds_the_form_after_a_failure():
+    rows = od.Model(lambda rng, x: (x, x) if x else np.nan).simulate(x=[0, 1, 0])
+    np.testing.assert_array_equal(rows, [[np.nan] * 2, [1, 1], [np.nan] * 2])
+
+
 def test_simulate_with_a_vector_parameter():
     model = od.Model(lambda rng, v, shift: v.sum() + shift, vectors=["v"])
     assert model.simulate(v=[1, 2], shift=[0, 10, 20]).tolist() == [3, 13, 23]

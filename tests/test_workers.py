@@ -198,3 +198,29 @@ def test_progress_is_silent_off_a_terminal_and_informative_when_asked(capsys):
     od.Sampler(od.Socks(11), (11, 0), progress=True).rejection(1000, epsilon=2)
     shown = capsys.readouterr().err
     assert all(word in shown for word in ("100%", "accepted", "tolerance 2", "left"))
+
+
+@pytest.mark.parametrize("call", CALLS)
+def test_every_method_runs_under_the_bar(call, capsys):
+    shown = sampler_of("python")
+    shown.progress = True
+    assert_same(CALLS[call](shown), CALLS[call](sampler_of("python")))
+    assert "accepted" in capsys.readouterr().err
+
+
+def test_a_fit_outlives_all_of_its_dask_workers(monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    from oddsocks.runtime.progress import Progress
+
+    def kill_all_once(self, label, fraction, *figures):
+        if fraction > 0.02 and not killed:
+            killed.extend(client.run(os.getpid).values())
+            for pid in killed:
+                os.kill(pid, 9)
+
+    killed, expected = [], sampler_of("python").rejection(20_000, epsilon=1)
+    monkeypatch.setattr(Progress, "update", kill_all_once)
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.Client(n_workers=2, **options) as client:
+        assert_same(sampler_of("python", client).rejection(20_000, epsilon=1), expected)
+    assert len(killed) == 2

@@ -139,8 +139,8 @@ class Range(NamedTuple):
 
     def __str__(self) -> str:
         kind = "a whole number" if self.whole else "a finite number"
-        low = f" {'above' if self.above else 'from'} {self.low:g}" * (self.low > -np.inf)
-        return kind + low + f" up to {self.high:g}" * (self.high < np.inf)
+        low = f" {'above' if self.above else 'from'} {self.low:g}" * bool(self.low > -np.inf)
+        return kind + low + f" up to {self.high:g}" * bool(self.high < np.inf)
 
     def holds(self, value: Any) -> Any:
         low, high, whole, above = self

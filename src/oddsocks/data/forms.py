@@ -126,6 +126,14 @@ class Form:
         """For each channel, the places of its entries in the order of time."""
         return list(np.arange(self.size).reshape(self.shape[0] if self.shape else 1, -1).T)
 
+    def grid(self) -> np.ndarray:
+        """The same as (steps, channels), where -1 pads a channel that ends early."""
+        channels = self.series()
+        places = np.full((max(map(len, channels)), len(channels)), -1, np.intp)
+        for column, channel in zip(places.T, channels, strict=True):
+            column[: len(channel)] = channel
+        return places
+
     @cached_property
     def previous(self) -> np.ndarray:
         """For each entry, the place of the one a time step before it, or -1."""

@@ -61,7 +61,9 @@ def gather(
         places = _checked_grid(form, len(rows), recurrent)
         thetas, outputs = rows[:, :-1], model.flat[rows[:, -1].astype(np.intp)]
     else:
-        form = _form(model, columns, bound.sample(key, 20), key)
+        form = (
+            getattr(model, "form", None) or model.outputs(columns, bound.sample(key, 20), key, 1)[0]
+        )
         places = _checked_grid(form, count, recurrent)
         thetas = bound.sample(key, count)
         outputs = model.outputs(columns, thetas, key, workers, form)[1]
@@ -74,17 +76,6 @@ def gather(
         warnings.warn(f"{failed}, and were left out of training", SamplingWarning, stacklevel=3)
     series = as_series(outputs[usable], places)
     return Corpus(domain, Layout.of(model, form), free, columns, thetas[usable], series)
-
-
-def _form(model: BaseModel, columns: Columns, thetas: np.ndarray, key: int) -> Form:
-    """A user's model shows its form only by simulating, and a bare NaN does not show it."""
-    if hasattr(model, "form"):
-        return model.form
-    for i in range(len(thetas)):
-        form, outputs = model.outputs(columns, thetas[i : i + 1], key ^ i, 1)
-        if np.isfinite(outputs).all():
-            break
-    return form
 
 
 def _checked_grid(form: Form, count: int, recurrent: bool) -> np.ndarray:

@@ -17,11 +17,7 @@ def grid(form: Form, recurrent: bool = True) -> np.ndarray:
     """(steps, channels) places among the outputs. -1 pads a channel that ends early."""
     if not recurrent:
         return np.arange(form.size, dtype=np.intp)[None]
-    channels = form.series()
-    places = np.full((max(map(len, channels)), len(channels)), -1, np.intp)
-    for column, channel in zip(places.T, channels, strict=True):
-        column[: len(channel)] = channel
-    return places
+    return form.grid()
 
 
 def as_series(outputs: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -51,7 +47,7 @@ class Layout:
         """One series, in the order of training."""
         try:
             if self.timeline is not None and (is_pandas(data) or isinstance(data, Mapping)):
-                return NetworkSIR.observe(self, data).flat  # type: ignore[arg-type]
+                return self.form.flatten(self.timeline.table(data, self.columns), who)
             if isinstance(data, Mapping) and type(self.form) is Form:
                 raise ValueError(f"{who} is a dict, where an array was expected")
             flat = self.form.flatten(data, who)

@@ -14,7 +14,7 @@ import numpy as np
 
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.trial import Field
-from oddsocks.methods.proposal import cover_tails, effective_size, fit_proposal, moments
+from oddsocks.methods.proposal import cover_tails, effective_size, fit_proposal, kurtosis, moments
 from oddsocks.methods.target import Target
 from oddsocks.runtime.job import Gaussians
 from oddsocks.runtime.run import Run
@@ -38,6 +38,7 @@ class Pool:
         self.history: list[dict[str, Any]] = []
         self.tolerance = self.closest = math.inf
         self.goal = math.inf if target.epsilon is None else target.epsilon
+        self.heaviness = 0.0
         self.efficiency = 1.0  # the proposal's effective draws for each hit
 
     def _count(self, tolerance: float) -> int:
@@ -89,6 +90,10 @@ class Pool:
         if self.tolerance == math.inf or not len(rows):
             return
         z, space = self.run.job.latent(rows), self.run.job.prior.space
+        # The tails that a few hundred particles show are lighter than the true ones, so any sign
+        # of heavy tails is remembered for some stages.
+        excess = min((kurtosis(z, weights) - 3.8) / 1.5, 1)
+        self.heaviness = max(excess, 0.8 * self.heaviness)
         self.proposal = fit_proposal(
             z,
             weights,
@@ -98,6 +103,7 @@ class Pool:
             wide_shares=WIDE_SHARES,
             effective=effective_size(weights),
             earlier=self.spreads,
+            heaviness=self.heaviness,
         )
         self.spreads.append(moments(z, weights))
         if self.proposal is not None:

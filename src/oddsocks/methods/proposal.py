@@ -23,6 +23,13 @@ def moments(z: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return mean, (z - mean).T * (weights / weights.sum()) @ (z - mean)
 
 
+def kurtosis(z: np.ndarray, weights: np.ndarray) -> float:
+    """The largest along any coordinate. A Gaussian has 3."""
+    squares = (z - np.average(z, axis=0, weights=weights)) ** 2
+    squares /= np.average(squares, axis=0, weights=weights) + 1e-300
+    return float(np.average(squares**2, axis=0, weights=weights).max(initial=0))
+
+
 def fit_proposal(
     z: np.ndarray,
     weights: np.ndarray,
@@ -33,11 +40,13 @@ def fit_proposal(
     wide_shares: tuple[float, ...],
     effective: float,
     earlier: Sequence[tuple[np.ndarray, np.ndarray]] = (),
+    heaviness: float = 0.0,
 ) -> Gaussians | None:
     """Components at `inflation` times their covariance, some wide Gaussians, and the prior.
 
     `effective` is the points' effective number, and `held_out` marks those that choose the
-    number of components. `earlier` has the moments of looser stages. None stands for the prior.
+    number of components. `earlier` has the moments of looser stages. With `heaviness`
+    up to 1, the wide Gaussians grow and take most of the draws. None stands for the prior.
     """
     active = _informed(z, weights, flat, effective)
     if not len(active) or effective < 4:
@@ -59,7 +68,9 @@ def fit_proposal(
     # Wide Gaussians bridge the gap to the prior, so that no tail has a huge weight. In many
     # dimensions a fixed factor would put their draws all far outside. The second drops the
     # correlations, since a ridge often has a faint skirt that lies off it.
-    widening, upright = np.sqrt(1 + 3 / len(active)), np.diag(np.sqrt(covariance.diagonal()))
+    widening = np.sqrt(1 + 3 * (1 + heaviness) / len(active))
+    upright = np.diag(np.sqrt(covariance.diagonal()))
+    wide_shares = tuple(share * (1 + 2.5 * heaviness) for share in wide_shares)
     wide = [(mean, widening * root), (mean, widening * upright)]
     # Near misses show which way the tails run, so two more follow looser tolerances' particles.
     for factor in (widening**0.5, widening**2):
@@ -100,7 +111,7 @@ def cover_tails(
     importance = weights * (1 + squares / np.average(squares, weights=weights))
 
     mix = np.array([shares[:fitted].sum(), *shares[fitted:], 1 - shares.sum()])
-    floor = np.append(0.3, mix[1:])
+    floor = np.append(0.2, mix[1:])
     for _ in range(15):
         mix *= np.sqrt(ratios @ (importance / (mix @ ratios + 1e-150) ** 2))
         spare = np.maximum(mix / mix.sum() - floor, 1e-12)

@@ -65,7 +65,7 @@ def smc(run: Run, target: Target, draws: int) -> Result:
         raise nothing_accepted(run.simulations, target, pool.closest)
     assert found.weights is not None
     reached = effective_size(found.weights)
-    wider = target.epsilon is not None and selection.effective(tally) < fallback
+    wider = target.epsilon is not None and bool(selection.effective(tally) < fallback)
     if wider or reached < draws:
         warning = (
             f"the budget of {run.simulations:,} simulations gave an effective sample of "

@@ -123,9 +123,14 @@ class Model(BaseModel):
             return super().outputs(columns, thetas, key, workers, form)
         if not len(thetas):
             raise ValueError("size must be at least 1: only a simulation shows the output's shape")
-        form, first = self._first(self._taken(columns), thetas[:1], key)
-        rest = super().outputs(columns, thetas[1:], key, workers, form)[1]
-        return form, np.vstack([first, rest])
+        for failed in range(len(thetas)):
+            form, first = self._first(
+                self._taken(columns), thetas[failed : failed + 1], key ^ failed
+            )
+            if form.size > 1 or not np.isnan(first).all():  # a bare NaN shows no form
+                break
+        rest = super().outputs(columns, thetas[failed + 1 :], key, workers, form)[1]
+        return form, np.vstack([np.full((failed, form.size), np.nan), first, rest])
 
     def _first(self, columns: Columns, theta: np.ndarray, key: int) -> tuple[Form, np.ndarray]:
         """The first simulation shows the form of them all."""

@@ -47,7 +47,13 @@ def plot_bands(replicates: Replicates) -> Any:
                 past.reshape(len(past), -1, channels)[:, :, channel].view(Replicates).bands(0.9)
             )
             panel.fill_between(
-                observed_times, low, high, lw=0, color=INK, alpha=0.3, label="accepted outbreaks"
+                observed_times,
+                low,
+                high,
+                lw=0,
+                color=INK,
+                alpha=0.3,
+                label="90% of accepted outbreaks",
             )
         if observed is not None:
             points = observed.reshape(-1, channels)[:, channel]

@@ -119,16 +119,13 @@ def replicates_by_channel(post: Posterior) -> Replicates:
     if type(form) is Form:
         return _replicates(form.build_rows(outputs), backdrop)
     # Shorter channels are padded by repeating their last entry, with no observation there.
-    channels, observed = form.series(), backdrop.observed
-    places = np.full((max(map(len, channels)), len(channels)), -1)
-    for column, channel in enumerate(channels):
-        places[: len(channel), column] = channel
+    places, observed = form.grid(), backdrop.observed
     if observed is not None:
         observed = np.where(places < 0, np.nan, observed.ravel()[places])
     axes = getattr(form, "axes", [np.arange(len(places))])
     times = np.asarray(axes[0]) if axes[0].dtype.kind in "iufM" else None
     labels = list(form.keys or (axes[1] if len(axes) > 1 else ()))
-    backdrop = Backdrop(times, observed, times, labels if len(labels) == len(channels) else None)
+    backdrop = Backdrop(times, observed, times, labels if len(labels) == places.shape[1] else None)
     return _replicates(outputs[:, np.maximum.accumulate(places)], backdrop)
 
 

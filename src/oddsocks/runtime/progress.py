@@ -28,23 +28,19 @@ class Progress:
         if now < self.due and not (self.bar is not None and fraction >= 1 and self.keep):
             return
         self.due = now + 0.2
+        figures = f"accepted {100 * acceptance:.3g}%"
+        if 0 <= tolerance < float("inf"):
+            figures += f", tolerance {tolerance:.3g}"
+        fraction = min(float(fraction), 1)
         if label != self.label:
             from tqdm.auto import tqdm
 
             self.close()
+            style = {"bar_format": FORMAT, "leave": self.keep, "smoothing": 0}
             self.label = label
-            self.bar = tqdm(
-                desc=label,
-                total=1,
-                initial=fraction,
-                bar_format=FORMAT,
-                leave=self.keep,
-                smoothing=0,
-            )
-        shown = f", tolerance {tolerance:.3g}" * (0 <= tolerance < float("inf"))
-        self.bar.set_postfix_str(f"accepted {100 * acceptance:.3g}%{shown}", refresh=False)
-        self.bar.n = min(fraction, 1)
-        self.bar.refresh()
+            self.bar = tqdm(desc=label, total=1, initial=fraction, postfix=figures, **style)
+        self.bar.n = fraction
+        self.bar.set_postfix_str(figures)
 
     def close(self) -> None:
         if self.bar is not None:

@@ -17,6 +17,7 @@ from oddsocks.checks import whole_number
 from oddsocks.core.model import NEVER
 
 MOST_WORKERS = 4096
+MOST_LOSSES = 10  # of a whole cluster
 HANDOVER = 1e-3  # seconds of work below which a thread costs more than it saves
 THIS_PROCESS = os.urandom(8).hex()
 _jobs: dict[str, Any] = {}  # in a worker: the latest jobs that it was sent, by token
@@ -64,7 +65,8 @@ class Workers:
         self.cancelled = np.zeros(1, np.uint8)
         self.finished: SimpleQueue[Any] = SimpleQueue()
         self.seconds, self.work, self.largest = 0.0, 0.0, 0
-        self.token, self.payload = os.urandom(8).hex(), None
+        self.token = os.urandom(8).hex()
+        self.payload: Any = None
         if self.remote:
             self._connect()
 
@@ -104,8 +106,12 @@ class Workers:
                 f"workers in other processes need a model that can be pickled ({error}): "
                 "open files and connections inside the simulator, or pass a ThreadPoolExecutor"
             ) from error
+        self.pickled, self.losses = self.payload, 0
         if self.dask:
-            self.payload = self.executor.scatter(self.payload, broadcast=True, hash=False)
+            self._scatter()
+
+    def _scatter(self) -> None:
+        self.payload = self.executor.scatter(self.pickled, broadcast=True, hash=False)
 
     def spread(self, work: float) -> None:
         """Starts the threads, once `work` more is known to be worth it."""
@@ -167,6 +173,13 @@ class Workers:
         if future not in self.running:
             return None
         label, call = self.running.pop(future)
+        if self.remote and self.dask and future.cancelled() and self.losses < MOST_LOSSES:
+            # Dask reruns a lost worker's blocks, unless every copy of the job was lost too.
+            if self.payload.status != "finished":
+                self.losses += 1
+                self._scatter()
+            self._send(label, call, resend=True)
+            return None
         outcome = future.result()
         if outcome is None:
             self._send(label, call, resend=True)

@@ -44,7 +44,7 @@ def read_graph(graph: Any, weight: Any) -> Contacts:
     if isinstance(graph, list) and all(len(edge) == 2 for edge in graph):
         return _from_edges(*_number_ends([edge[0] for edge in graph] + [e[1] for e in graph]), None)
     raise TypeError(
-        "graph must be a networkx graph, a matrix, a data frame or list of edges, a number of "
+        "graph must be a networkx graph, a matrix, a data frame of edges, a list of pairs, a number of "
         f"people or a dict of these, not {graph!r:.100}"
     )
 
@@ -77,6 +77,17 @@ def ordered(labels: Iterable[Any]) -> Sequence[Any]:
     except TypeError:
         listed = sorted(listed, key=repr) if isinstance(labels, Set) else listed
     return range(len(listed)) if listed == list(range(len(listed))) else listed
+
+
+def refuse_twins(one: Sequence[Any], other: Sequence[Any], where: str) -> None:
+    """1426 in one place and "1426" in another are one person, read in two ways."""
+    for texts, rest in ((one, other), (other, one)):
+        if len(texts) and len(rest) and isinstance(texts[0], str) and not isinstance(rest[0], str):
+            spelt = {x if isinstance(x, str) else None for x in texts} & set(map(str, rest))
+            if spelt and not set(texts) & set(rest):
+                raise ValueError(
+                    f"{where} hold {spelt.pop()} both as a number and as text: give them one type"
+                )
 
 
 def adjacency(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, size: int) -> Any:
@@ -158,6 +169,18 @@ def _from_frame(frame: Any, weight: Any) -> Contacts:
         raise ValueError(f"an edge list needs a column for each end, not {listing(frame.columns)}")
     if any(str(name).startswith("Unnamed:") for name in frame.columns[:2]):
         raise ValueError("the edge list begins with a saved index: read it with index_col=0")
+    if frame.shape[1] > 2 and frame.columns.name is not None and frame.index.name is not None:
+        raise ValueError(
+            "graph looks like a cross-table, but its rows and columns have different labels: "
+            "pass the edge list itself"
+        )
+    for ends_named in ({"source", "target"}, {"from", "to"}):
+        if ends_named <= set(frame.columns) and ends_named != set(frame.columns[:2]):
+            raise ValueError(
+                f"an edge list's ends come first: move {listing(sorted(ends_named))} there"
+            )
+    if frame.dtypes.iloc[0] != frame.dtypes.iloc[1]:
+        refuse_twins(frame.iloc[:, 0].unique(), frame.iloc[:, 1].unique(), "the two ends' columns")
     if weight is None and "weight" in frame.columns:
         raise _ask_about_weight()
     ends = pd.concat([frame.iloc[:, 0], frame.iloc[:, 1]], ignore_index=True)

@@ -22,7 +22,7 @@ from oddsocks.checks import (
 )
 from oddsocks.core.columns import Columns
 from oddsocks.core.model import NEVER, Watch
-from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation, has_labels, is_pandas
+from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation, is_pandas
 from oddsocks.models.base import BaseModel
 from oddsocks.models.sir.epidemic import Epidemic, Layer, Period
 from oddsocks.models.sir.network import Network
@@ -87,13 +87,14 @@ class NetworkSIR(BaseModel):
         self.network = Network(graph, weight)
         self.immune = np.unique(self.network.find(immune, "immune"))
         self.initial, self.candidates = self._index_cases(initial)
+        groups = dict(groups.items()) if is_pandas(groups, "Series") else groups  # type: ignore[union-attr]
         self.membership = None if groups is None else self._membership(groups)
 
         self.columns: list[Any] | None = kinds if isinstance(observe, list | tuple) else None
         if groups is not None:
             several = self.columns is not None
             self.columns = [(kind, name) if several else name for kind in kinds for name in groups]
-        self.labels = [f"{k}, {g}" for k in kinds for g in groups] if groups else kinds
+        self.labels = [f"{k}, group {g}" for k in kinds for g in groups] if groups else kinds
         self.betas = {
             name: "beta" if name is None else f"beta_{name}" for name in self.network.layers
         }
@@ -111,6 +112,8 @@ class NetworkSIR(BaseModel):
 
     def _set_timeline(self, timeline: Timeline) -> None:
         self.timeline = timeline
+        if (self.events != Event.PREVALENCE).any():
+            timeline.warn_of_holes()
         shape = (len(timeline.times),) + (() if self.columns is None else (len(self.columns),))
         self.form = Form(shape, whole=True)
         whole_number("times x columns", self.form.size, most=MOST_OUTPUTS)
@@ -163,23 +166,26 @@ class NetworkSIR(BaseModel):
     def identity(self) -> Any:
         layers = {name: layer[:5] for name, layer in self.network.layers.items()}
         people = self.immune, self.initial, self.candidates, self.membership
-        return layers, people, self.timeline.times, self.events, self.period.name, self.changes
+        return (
+            layers,
+            people,
+            (self.timeline.times, str(self.timeline.origin)),
+            self.events,
+            self.period.name,
+            self.changes,
+        )
 
     def signature(self, likelihood: bool = False) -> Signature:
         return Signature(tuple(n for n in self.ranges if n not in OPTIONAL), tuple(OPTIONAL))
 
     def observe(self, observed: Any) -> Observation:
-        columns, align = self.columns, self.timeline.align
-        labelled = is_pandas(observed, "DataFrame") and has_labels(observed.columns)
-        if columns is not None and (labelled or isinstance(observed, Mapping)):
-            if set(observed) != set(columns):
+        if self.columns is None and is_pandas(observed):
+            name = observed.name if observed.ndim == 1 else next(iter(observed.columns), None)
+            if name in EVENTS and EVENTS[name] != self.events[0]:
                 raise ValueError(
-                    f"observed has the columns {listing(observed)}, but the model's are "
-                    f"{listing(columns)}"
+                    f"observed is named {name!r}, but the model observes {self.labels[0]!r}"
                 )
-            series = np.column_stack([align(observed[c], f"observed[{c!r}]") for c in columns])
-        else:
-            series = align(observed, "observed")
+        series = self.timeline.table(observed, self.columns)
         return Observation(self.form, counts("observed", self.form.flatten(series, "observed")))
 
     def check_observation(self, observation: Observation, prior: BoundPrior) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from itertools import chain
+from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ from oddsocks.models.sir.graphs import (
     is_matrix,
     ordered,
     read_graph,
+    refuse_twins,
 )
 
 
@@ -40,6 +41,8 @@ class Network:
     """People are numbered in the order of their labels, where those can be sorted."""
 
     def __init__(self, graph: Any, weight: Any) -> None:
+        if type(graph).__name__.endswith("EdgeView"):
+            raise TypeError("pass the networkx graph itself, and not its edges")
         layered = isinstance(graph, Mapping)
         graphs = dict(graph) if layered else {None: graph}
         if not graphs or (layered and not all(isinstance(name, str) for name in graphs)):
@@ -137,6 +140,8 @@ def _everyone(read: Mapping[Any, Contacts], graphs: Mapping[Any, Any]) -> Sequen
     """The union of the layers' people. A layer without labels must not add people by accident."""
     if len(read) == 1:
         return next(iter(read.values())).labels
+    for one, other in combinations(read, 2):
+        refuse_twins(read[one].labels, read[other].labels, f"layers {one!r} and {other!r}")
     counted = {
         n: c for n, c in read.items() if isinstance(graphs[n], numbers.Real) or is_matrix(graphs[n])
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,10 @@ MOST_TIMES = 10**6
 
 def as_dates(values: Any, who: str) -> np.ndarray | None:
     """None if they are numbers. Text must be ISO, as 2024-03-01: other orders are ambiguous."""
+    if getattr(values, "nlevels", 1) > 1:
+        raise ValueError(
+            f"{who} has several levels: keep time in the index, and .unstack() the rest"
+        )
     values = getattr(values, "array", values)
     if hasattr(values, "end_time"):  # periods
         values = values.end_time.normalize()
@@ -28,10 +33,16 @@ def as_dates(values: Any, who: str) -> np.ndarray | None:
         if not any(isinstance(x, str | datetime.date | np.datetime64) for x in entries):
             return None
         for x in entries:
-            if not isinstance(x, datetime.date | np.datetime64) and str(x)[4:5] != "-":
-                raise ValueError(f"{who} has {x!r}: write dates as 2024-03-01, and numbers bare")
+            if not isinstance(x, datetime.date | np.datetime64) and not _is_iso(str(x)):
+                raise ValueError(
+                    f"{who} has {x!r}: write whole dates, as 2024-03-01, and numbers bare"
+                )
         local = [x.replace(tzinfo=None) if getattr(x, "tzinfo", None) else x for x in entries]
         array = np.array(local, object).reshape(array.shape)
+    elif np.datetime_data(array.dtype)[0] in ("Y", "M", "W"):
+        raise ValueError(
+            f"{who} must name the last day of each interval, not a week, month or year"
+        )
     try:
         dates = array.astype("datetime64[us]")
     except (TypeError, ValueError) as error:
@@ -81,6 +92,41 @@ class Timeline:
         dates = self.origin + np.round(times * 86400).astype("timedelta64[s]")
         return np.datetime_as_string(dates, "auto").tolist()
 
+    def warn_of_holes(self) -> None:
+        """Regular dates with one missing are likelier a slip than one interval of twice the length."""
+        steps = np.diff(self.times).round(6)
+        if self.origin is None or len(steps) < 2 or (steps % steps.min()).any():
+            return
+        if 0 < (long := steps > steps.min()).sum() <= len(steps) / 2:
+            warnings.warn(
+                f"times skips dates before {self.describe(self.times[1:][long])[0]}, so that count "
+                "covers all the days since the date before. If it should not, list every date in "
+                "times: observed may leave some out",
+                stacklevel=4,
+            )
+
+    def table(self, observed: Any, columns: list[Any] | None) -> np.ndarray:
+        """`align`, for data whose `columns` are matched by name if they have names."""
+        labelled = is_pandas(observed, "DataFrame") and has_labels(observed.columns)
+        if columns is None or not (labelled or isinstance(observed, Mapping)):
+            return self.align(observed, "observed")
+        if set(observed) != set(columns):
+            raise ValueError(
+                f"observed has the columns {listing(observed)}, but the model's are {listing(columns)}"
+            )
+        return np.column_stack([self.align(observed[c], f"observed[{c!r}]") for c in columns])
+
+    def _refuse_ambiguous(self, labels: np.ndarray, who: str) -> None:
+        """What is left of a default index, once rows are dropped or shuffled, can look like times."""
+        count = len(self.times)
+        if ((labels % 1 == 0) & (labels >= 0) & (labels < count)).all() and (
+            self.times[labels.astype(int)] != labels
+        ).any():
+            raise ValueError(
+                f"{who}'s index could be times or row numbers: for times, .rename_axis('time'); "
+                f"for row numbers, .reindex(range({count}))"
+            )
+
     def align(self, series: Any, who: str) -> np.ndarray:
         """One row for each time. A labelled series is matched by label, with NaN for the rest."""
         labels: Any
@@ -89,7 +135,7 @@ class Timeline:
         else:
             values = np.atleast_1d(numbers(series, who))
             labels = series.index if is_pandas(series) and has_labels(series.index) else None
-        if labels is not None and self.origin is None:
+        if labels is not None and self.origin is None and getattr(labels, "nlevels", 1) == 1:
             if np.asarray(labels).dtype.kind not in "iuf":  # only one side has dates
                 dates = as_dates(labels, who) if not _is_text(labels) else None
                 values, labels = values if dates is None else values[np.argsort(dates)], None
@@ -103,6 +149,8 @@ class Timeline:
                 )
             return values
         when = self.convert(labels, who)
+        if self.origin is None and is_pandas(series) and series.index.name is None:
+            self._refuse_ambiguous(when, who)
         rows = np.searchsorted(self.times, when - 1e-9).clip(max=len(self.times) - 1)
         if (stray := ~np.isclose(self.times[rows], when, rtol=0, atol=1e-9)).any():
             cure = ": to match by position instead, pass its .to_numpy()" * (self.origin is None)
@@ -118,6 +166,10 @@ class Timeline:
         return aligned
 
 
+def _is_iso(text: str) -> bool:
+    return text[4:5] + text[7:8] == "--"
+
+
 def _is_text(labels: Any) -> bool:
     """Labels such as "week 1", which say nothing of the order."""
-    return any(isinstance(label, str) and label[4:5] + label[7:8] != "--" for label in labels)
+    return any(isinstance(label, str) and not _is_iso(label) for label in labels)
