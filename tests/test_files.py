@@ -14,7 +14,7 @@ SOCKS = od.Socks(11)
 FITS = {
     "rejection": lambda s: s.rejection(20, epsilon=[3, 2]),
     "smc": lambda s: s.smc(20, epsilon=3),
-    "mcmc": lambda s: s.mcmc(10, epsilon=3),
+    "mcmc": lambda s: s.mcmc(10, epsilon=3, thin=3),
     "metropolis": lambda s: s.metropolis(10),
     "adjusted": lambda s: s.rejection(20, epsilon=3).adjust(),
     "exact": lambda s: s.exact(),

@@ -176,7 +176,7 @@ BAD_CALLS = [
     (lambda: fit(pd.Series([2, 1, 0]).iloc[1:]), "times or row numbers"),
     (lambda: fit(pd.Series([2, 1, 0]).iloc[::-1]), "times or row numbers"),
     (lambda: fit(pd.DataFrame({"removals": [1, 0, 0]})), "named 'removals'"),
-    (lambda: fit(pd.Series(1, pd.MultiIndex.from_product([DAYS, "ab"])), DAYS), "unstack"),
+    (lambda: fit(pd.Series(1, pd.MultiIndex.from_product([DAYS, ["a", "b"]])), DAYS), "unstack"),
     (lambda: runs(SIX, times=["2026-01", "2026-02"]), "whole dates"),
     (lambda: runs(SIX, times=np.array(["2026-01"], "datetime64[M]")), "last day"),
     (lambda: runs(pd.crosstab(FRAME["from"], FRAME["to"])), "cross-table"),

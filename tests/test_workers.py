@@ -56,7 +56,7 @@ def test_any_workers_give_the_same_draws(kind, call):
 
 @given(
     st.sampled_from(["socks", "python", "batched"]),
-    st.sampled_from(list(CALLS)[:4]),
+    st.sampled_from(list(CALLS)),
     st.integers(0, 1000),
 )
 def test_no_result_depends_on_how_the_work_is_cut(kind, call, seed):

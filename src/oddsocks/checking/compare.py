@@ -107,7 +107,8 @@ def _check_alike(samplers: Mapping[Any, Sampler]) -> Sampler:
         for trait in expected:
             if found[trait] != expected[trait]:
                 raise ValueError(
-                    f"{name!r} and {other!r} differ in their {trait}: give both the same, in the same order"
+                    f"{name!r} and {other!r} differ in their {trait}: "
+                    "give both the same, in the same order"
                 )
     return samplers[name]
 

@@ -1,14 +1,11 @@
-from collections.abc import Callable
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
-from oddsocks.core.columns import Columns
 from oddsocks.core.kernel import Kernel
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.model import Simulator
-from oddsocks.core.prior import Space
+from oddsocks.core.moves import Move
 from oddsocks.core.trial import Rows, Trial
 
 class Count(IntEnum):
@@ -20,20 +17,8 @@ class Count(IntEnum):
     LEAPS = 5
     COUNTS = 6
 
-class Move: ...
-
-class LatentMove(Move):
-    def __init__(
-        self,
-        mixture: Mixture,
-        jump_share: float,
-        axes: np.ndarray | None,
-        scales: np.ndarray,
-        tuning: bool,
-    ) -> None: ...
-
-class UserMove(Move):
-    def __init__(self, space: Space, free: Columns, proposal: Callable[..., Any]) -> None: ...
+class Jumps:
+    def __init__(self, mixture: Mixture, count: int, cycle: int, outputs: int) -> None: ...
 
 class Screen:
     def __init__(self, surrogate: Simulator, knee: float, slope: float, floor: float) -> None: ...
@@ -44,6 +29,7 @@ class Chain:
         self,
         trial: Trial,
         move: Move,
+        jumps: Jumps,
         screen: Screen | None,
         key: int,
         kernel: Kernel,
@@ -53,4 +39,6 @@ class Chain:
         keep_latent: bool,
         keep_summaries: bool,
     ) -> None: ...
-    def run(self, origin: int, stop: int, thin: int, budget: int, last_ticket: float) -> None: ...
+    def run(
+        self, origin: int, stop: int, length: int, thin: int, budget: int, last_ticket: float
+    ) -> None: ...

@@ -7,6 +7,7 @@ cdef class Columns:
 
     # Whole-number parameters become ints, and vector parameters arrays.
     cdef dict read(self, const double* theta)
+    cdef tuple arguments(self, first, const double* theta)  # the same values, after `first`
     cdef int write(self, values, double* theta) except -1
 
 

@@ -58,6 +58,16 @@ cdef object vector(const double* values, Py_ssize_t size):
     return frombuffer(PyByteArray_FromStringAndSize(<const char*>values, size * sizeof(double)))
 
 
+cdef inline object value_at(Place place, const double* theta):
+    cdef double value = theta[place.start]
+    if place.shape:
+        flat = vector(theta + place.start, place.size)
+        return (as_integers(flat) if place.whole else flat).reshape(place.shape)
+    if place.whole and value - floor(value) == 0:
+        return int(value)
+    return value
+
+
 cdef class Columns:
     def __init__(self, places, Py_ssize_t width=0):
         self.entries = list(places)
@@ -94,20 +104,13 @@ cdef class Columns:
         return thetas
 
     cdef dict read(self, const double* theta):
-        cdef dict values = {}
-        cdef Place place
-        cdef double value
+        return {(<Place>place).name: value_at(<Place>place, theta) for place in self.entries}
+
+    cdef tuple arguments(self, first, const double* theta):
+        cdef list values = [first]
         for place in self.entries:
-            value = theta[place.start]
-            if place.shape:
-                flat = vector(theta + place.start, place.size)
-                flat = as_integers(flat) if place.whole else flat
-                values[place.name] = flat.reshape(place.shape)
-            elif place.whole and value - floor(value) == 0:
-                values[place.name] = int(value)
-            else:
-                values[place.name] = value
-        return values
+            values.append(value_at(<Place>place, theta))
+        return tuple(values)
 
     cdef int write(self, values, double* theta) except -1:
         cdef Place place

@@ -104,7 +104,7 @@ cdef class Curve(Factor):
         return self.ask_python(z, z_step, theta, theta_step, count) if missed else 0
 
     cdef int ask_python(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 with gil:
+                        Py_ssize_t theta_step, Py_ssize_t count) except -1 with gil:
         cdef Py_ssize_t i
         for i in range(count):
             if isnan(theta[i * theta_step]):

@@ -21,6 +21,7 @@ class Field(IntEnum):
 
 class Trial(Watch):
     size: int
+    batched: bool
     def __init__(
         self, simulator: Simulator | None, cancelled: np.ndarray, metric: Any = None
     ) -> None: ...

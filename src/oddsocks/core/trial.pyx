@@ -34,6 +34,10 @@ cdef class Trial(Watch):
             self.ordered = np.sort(metric.target[metric.weights != 0])
             self.sample_weight = metric.weights.max()
 
+    @property
+    def batched(self):
+        return self.size > 0 and self.simulator.batched
+
     cdef bint lost(self, const double* output, Py_ssize_t done) noexcept nogil:
         if self.streaming:
             self.advance(output, done)

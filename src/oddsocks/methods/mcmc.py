@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from oddsocks.core.mixture import Mixture
 from oddsocks.methods.chains import MOST_STEPS, Schedule, jump_share, sample_chains, unscored_rows
 from oddsocks.methods.pilot import Plan, Pool, plan_particles
 from oddsocks.methods.proposal import moments
@@ -31,6 +32,7 @@ def mcmc(run: Run, target: Target, schedule: Schedule) -> Result:
         rows, weights = pool.within(pool.tolerance)
         spread = moments(job.latent(rows), weights)[1] if len(rows) > 2 * dimensions else None
         stage = stage._replace(axes=principal_axes(spread, job.prior.space.is_flat))
+        stage = stage._replace(proposal=_unstick(run, pool.proposal, rows, weights))
         if job.surrogate is not None:
             stage = stage._replace(screen=fit_screen(run, rows, weights))
     if given is None:
@@ -72,6 +74,33 @@ def _around(points: np.ndarray) -> Gaussians:
     roots = widths[:, None, None] * np.eye(points.shape[1])
     shares = np.full(len(widths), 0.5 / len(widths))
     return Gaussians(np.arange(points.shape[1]), shares, np.tile(points, (3, 1)), roots)
+
+
+def _unstick(
+    run: Run, proposal: Gaussians | None, rows: np.ndarray, weights: np.ndarray
+) -> Gaussians | None:
+    """Gives the prior the share at which a chain stays least long where it is, on average.
+
+    A chain suffers more than SMC from a large weight w = prior / proposal: it leaves such a point
+    at a rate that is proportional to the posterior mean of 1 / max(w, w').
+    """
+    if proposal is None:
+        return None
+    space, z = run.job.prior.space, run.job.latent(rows)
+    # The pilots' proposal was cut to the prior, and is again here.
+    mixture = Mixture(space, proposal)
+    inside, ratios = mixture.sample(run.job.key, 256)[1], np.exp(-mixture.log_weights(z).clip(-300))
+    order = np.argsort(ratios)
+    ratios, weights = ratios[order], weights[order] / weights.sum()
+
+    def stay(share: float) -> float:
+        mixed = (share + (1 - share) * ratios) / (share + (1 - share) * inside)
+        return float(weights @ (1 / ((weights * mixed).cumsum() + mixed * (1 - weights.cumsum()))))
+
+    share = min((0, 0.2, 0.4, 0.6), key=stay)
+    if stay(1) < 1.5 * stay(share):  # the particles flatter a fit, and the prior is cheaper to draw
+        return None
+    return proposal._replace(shares=(1 - share) * proposal.shares)
 
 
 def _pick_starts(run: Run, rows: np.ndarray, weights: np.ndarray, chains: int) -> np.ndarray:

@@ -16,7 +16,7 @@ from oddsocks.runtime.run import Run
 
 STRIDE = 2.4  # the best step along one axis of a Gaussian, in standard deviations
 SWEEPS = 40  # over all the axes, in the first window
-MOST_WINDOWS = 16
+MOST_WINDOWS, MOST_FITS = 16, 6
 
 
 def principal_axes(covariance: np.ndarray | None, flat: np.ndarray) -> np.ndarray:
@@ -65,13 +65,20 @@ def warm_up(
             break
         sweeps = int(1.3 * sweeps)
 
-    for size in [sweeps * d if steps is None else steps // 5] * 2:
+    # Jumps carry the chains further, which shows the next fit more. By default that goes on until
+    # most jumps are accepted, with longer rounds if they are not.
+    size = sweeps * d if steps is None else steps // 5
+    for attempt in range(2 if steps is not None else MOST_FITS):
         if size < 4 * d or not walks[0].rows:
             break
         z = _traces(run, walks, d)[0]
         stage = stage._replace(proposal=_fit(run, z[:, z.shape[1] // 4 :]), jump_share=0.5)
         walks = list(run.walk("warm-up", stage, walks, size, d))
         stage = stage._replace(jump_share=jump_share(tuple(walks), d))
+        total = np.sum([walk.counts for walk in walks], axis=0)
+        if steps is None and total[Count.LEAPS] > (0.6 if attempt else 0.75) * total[Count.JUMPS]:
+            break
+        size = size if steps is not None else int(1.4 * size)
     scales = np.exp(np.mean([np.log(walk.scales) for walk in walks], axis=0))
     return stage, [walk._replace(scales=scales) for walk in walks]
 
@@ -107,7 +114,7 @@ def _reshape(
 def _fit(run: Run, z: np.ndarray) -> Gaussians | None:
     chains, length, d = z.shape
     late = np.tile(np.arange(length) >= 2 * length // 3, chains)
-    return fit_proposal(
+    fitted = fit_proposal(
         z.reshape(-1, d),
         np.ones(chains * length),
         late,
@@ -116,3 +123,9 @@ def _fit(run: Run, z: np.ndarray) -> Gaussians | None:
         wide_shares=(0.04,),
         effective=chains * length / 5,
     )
+    if fitted is None or len(fitted.shares) <= 3:
+        return fitted
+    # A curved ridge runs on past its last component, where only a wider copy of that one reaches.
+    active, shares, means, roots = fitted
+    copies = np.full(len(shares), 0.15 * shares.sum() / len(shares))
+    return Gaussians(active, np.append(0.85 * shares, copies), np.vstack([means] * 2), np.vstack([roots, 2.5 * roots]))

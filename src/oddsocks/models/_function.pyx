@@ -1,6 +1,6 @@
 """Users' code behind the model contract: Python functions, compiled ones and tables."""
 cimport cython
-from cpython.object cimport PyObject_Call
+from cpython.object cimport PyObject_Call, PyObject_CallObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
@@ -8,6 +8,8 @@ from oddsocks.core.columns cimport Columns, vector
 from oddsocks.core.model cimport Simulator, Watch
 from oddsocks.core.random cimport NumpyStream, Rng, stream
 from oddsocks.data._forms cimport store
+
+from types import FunctionType
 
 import numpy as np
 
@@ -20,14 +22,23 @@ def blame(error, parameters):
 cdef class Function(Simulator):
     """`simulate(rng, **parameters)` and `log_likelihood(observed, **parameters)`."""
     cdef object function, form, observed
-    cdef tuple arguments
-    cdef Columns columns
+    cdef Columns columns, in_order
     cdef NumpyStream source
 
     def __init__(self, function, Columns columns, form, observed=None):
         self.function, self.columns, self.form, self.observed = function, columns, form, observed
         self.size, self.source = form.size, NumpyStream()
-        self.arguments = (self.source.generator,)
+        # A call by position is quicker, where the function's own code takes just these first.
+        if isinstance(function, FunctionType):
+            code = function.__code__
+            names = code.co_varnames[1:min(code.co_argcount, 1 + len(columns.places))]
+            if set(names) == set(columns.places):
+                self.in_order = Columns([columns.places[name] for name in names], columns.width)
+
+    cdef object apply(self, first, const double* theta):
+        if self.in_order is not None:
+            return PyObject_CallObject(self.function, self.in_order.arguments(first, theta))
+        return PyObject_Call(self.function, (first,), self.columns.read(theta))
 
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil:
@@ -35,10 +46,8 @@ cdef class Function(Simulator):
         return self.call(theta, output)
 
     cdef int call(self, const double* theta, double* output) except -1 with gil:
-        parameters = self.columns.read(theta)
         try:
-            result = PyObject_Call(self.function, self.arguments, parameters)
-            return store(result, self.form, output)
+            return store(self.apply(self.source.generator, theta), self.form, output)
         except Exception as error:
             blame(error, self.columns.read(theta))
             raise
@@ -48,7 +57,7 @@ cdef class Function(Simulator):
 
     cdef int score(self, const double* theta, double* value) except -1 with gil:
         try:
-            result = PyObject_Call(self.function, (self.observed,), self.columns.read(theta))
+            result = self.apply(self.observed, theta)
             if not isinstance(result, float):
                 if np.size(result) != 1:
                     raise ValueError("log_likelihood must return one number: sum its terms")
@@ -79,7 +88,7 @@ cdef class Batched(Function):
     cdef int call_batch(self, const double* thetas, Py_ssize_t count) except -1 with gil:
         rows = vector(thetas, count * self.columns.width).reshape(count, self.columns.width)
         try:
-            result = PyObject_Call(self.function, self.arguments, self.columns.split(rows))
+            result = self.function(self.source.generator, **self.columns.split(rows))
             self.outputs = self.form.flatten_rows(result, count)
         except Exception as error:
             with np.printoptions(threshold=10):

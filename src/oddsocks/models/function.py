@@ -124,13 +124,13 @@ class Model(BaseModel):
         if not len(thetas):
             raise ValueError("size must be at least 1: only a simulation shows the output's shape")
         for failed in range(len(thetas)):
-            form, first = self._first(
+            found, first = self._first(
                 self._taken(columns), thetas[failed : failed + 1], key ^ failed
             )
-            if form.size > 1 or not np.isnan(first).all():  # a bare NaN shows no form
+            if found.size > 1 or not np.isnan(first).all():  # a bare NaN shows no form
                 break
-        rest = super().outputs(columns, thetas[failed + 1 :], key, workers, form)[1]
-        return form, np.vstack([np.full((failed, form.size), np.nan), first, rest])
+        rest = super().outputs(columns, thetas[failed + 1 :], key, workers, found)[1]
+        return found, np.vstack([np.full((failed, found.size), np.nan), first, rest])
 
     def _first(self, columns: Columns, theta: np.ndarray, key: int) -> tuple[Form, np.ndarray]:
         """The first simulation shows the form of them all."""

@@ -68,7 +68,7 @@ class Socks(BaseModel):
         return self._urn(columns)
 
     def likelihood(self, columns: Columns, observation: Observation) -> Urn:
-        return self._urn(columns, *np.nan_to_num(observation.flat, nan=-1).astype(int).tolist())
+        return self._urn(columns, *(int(x) if x >= 0 else -1 for x in observation.flat.tolist()))
 
     def _urn(self, columns: Columns, *observed: int) -> Urn:
         places = columns.places["n_socks"].start, columns.places["prop_pairs"].start

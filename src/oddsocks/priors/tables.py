@@ -81,7 +81,7 @@ class Quantile:
         return values
 
     def patched(self, z: float) -> float:
-        """Where no quintic fits. A call to SciPy can take milliseconds, so each tabulates a patch."""
+        """Where no quintic fits. A call to SciPy can take milliseconds, so each fills a patch."""
         if abs(z) > BULK:
             return float(self.tails[1 if z > 0 else -1](np.array(z)))
         patch, place = divmod(math.floor(z * FINE), PATCH)

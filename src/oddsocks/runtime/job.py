@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.core.chain import Chain, Count, LatentMove, Move, Screen, UserMove
+from oddsocks.core.chain import Chain, Count, Jumps, Screen
 from oddsocks.core.kernel import Kernel
 from oddsocks.core.mixture import Mixture
+from oddsocks.core.moves import Move, RandomWalk, UserMove
 from oddsocks.core.sweep import Sweep
 from oddsocks.core.trial import Field, Trial
 from oddsocks.data.forms import Observation
@@ -88,6 +89,12 @@ class Job(NamedTuple):
     def batch(self) -> int:
         return batch_size(self.observation.form) if self.model.batch and self.metric else 1
 
+    @property
+    def cycle(self) -> int:
+        """Steps of a chain whose independence proposals are drawn together."""
+        size = self.observation.form.size if self.model.batch else 1
+        return max(min(256, 4096 // self.prior.space.dimensions, 2**21 // size), 20)
+
     def thetas(self, rows: np.ndarray) -> np.ndarray:
         return rows[:, THETA : THETA + self.width]
 
@@ -140,26 +147,32 @@ class Job(NamedTuple):
         stage: Stage,
         origin: int,
         walk: Walk,
-        limits: tuple[int, int, int],
+        limits: tuple[int, int, int, int],
         last_ticket: float,
         cancelled: np.ndarray,
     ) -> Outcome:
-        """`limits` are the steps to reach, the thinning and the budget."""
+        """`limits` are the steps to reach now and in all, the thinning and the budget."""
         current, scales, counts = walk.current.copy(), walk.scales.copy(), walk.counts.copy()
         space = self.prior.space
         move: Move
+        count, (_, length, _, budget) = int(stage.jump_share * self.cycle), limits
         if self.proposal is not None:
             move = UserMove(space, self.prior.columns.select(self.prior.free), self.proposal)
+            count = 0
         else:
-            mixture = Mixture(space, stage.proposal)
-            move = LatentMove(mixture, stage.jump_share, stage.axes, scales, stage.tuning)
+            move = RandomWalk(space, stage.axes, scales, stage.tuning)
+        # Simulating ahead could overdraw a budget that binds, and would bypass a screen.
+        trial = self.trial(stage, cancelled)
+        ahead = trial.batched and budget >= length and stage.screen is None
+        jumps = Jumps(Mixture(space, stage.proposal), count, self.cycle, self.observation.form.size * ahead)
         screen = None
         if stage.screen is not None:
             surrogate = self.surrogate.likelihood(self.prior.columns, self.observation)
             screen = Screen(surrogate, *stage.screen)
         loop = Chain(
-            self.trial(stage, cancelled),
+            trial,
             move,
+            jumps,
             screen,
             self.key,
             stage.kernel,

@@ -164,10 +164,13 @@ class Run:
             while waiting and pool.hungry:
                 walk = walks[chain := waiting.pop(0)]
                 at = int(walk.counts[Count.STEPS])
-                size = min(pool.block_size(left * 2), steps - at)
+                size = pool.block_size(left * 2)
+                if self.job.batch > 1:  # a batch must not be simulated twice
+                    size += -(at + size) % self.job.cycle
+                size = min(size, steps - at)
                 origin = self.stages * STAGE_TICKETS + chain * (STAGE_TICKETS // len(walks))
                 last = walk.rows[-1][-1, Field.TICKET] if walk.rows else math.nan
-                task = stage, origin, walk._replace(rows=()), (at + size, thin, budget), last
+                task = stage, origin, walk._replace(rows=()), (at + size, steps, thin, budget), last
                 pool.submit(chain, size, "walk", *task)
             if finished := pool.collect():
                 chain, (walk, _, error, _) = finished

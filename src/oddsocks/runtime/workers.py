@@ -88,6 +88,7 @@ class Workers:
             self.executor = self.requested
         self.dask = hasattr(self.executor, "scatter")
         if self.dask:
+            self.grain = 0.5  # its scheduler costs some milliseconds a block
             self.count = max(1, sum(self.executor.nthreads().values()))
         else:
             self.count = getattr(self.executor, "_max_workers", None) or usable_cores()
@@ -173,14 +174,17 @@ class Workers:
         if future not in self.running:
             return None
         label, call = self.running.pop(future)
-        if self.remote and self.dask and future.cancelled() and self.losses < MOST_LOSSES:
+        try:
+            outcome = future.result()
+        except Exception:
             # Dask reruns a lost worker's blocks, unless every copy of the job was lost too.
+            lost = self.remote and self.dask and future.status in ("cancelled", "lost")
+            if not lost or self.losses == MOST_LOSSES:
+                raise
             if self.payload.status != "finished":
                 self.losses += 1
                 self._scatter()
-            self._send(label, call, resend=True)
-            return None
-        outcome = future.result()
+            outcome = None
         if outcome is None:
             self._send(label, call, resend=True)
             return None

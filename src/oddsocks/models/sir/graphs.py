@@ -44,8 +44,8 @@ def read_graph(graph: Any, weight: Any) -> Contacts:
     if isinstance(graph, list) and all(len(edge) == 2 for edge in graph):
         return _from_edges(*_number_ends([edge[0] for edge in graph] + [e[1] for e in graph]), None)
     raise TypeError(
-        "graph must be a networkx graph, a matrix, a data frame of edges, a list of pairs, a number of "
-        f"people or a dict of these, not {graph!r:.100}"
+        "graph must be a networkx graph, a matrix, a data frame of edges, a list of pairs, "
+        f"a number of people or a dict of these, not {graph!r:.100}"
     )
 
 

@@ -14,7 +14,6 @@ from oddsocks.checks import (
     Signature,
     counts,
     did_you_mean,
-    listing,
     one_of,
     resolve_seed,
     stream_key,

@@ -18,10 +18,6 @@ MOST_TIMES = 10**6
 
 def as_dates(values: Any, who: str) -> np.ndarray | None:
     """None if they are numbers. Text must be ISO, as 2024-03-01: other orders are ambiguous."""
-    if getattr(values, "nlevels", 1) > 1:
-        raise ValueError(
-            f"{who} has several levels: keep time in the index, and .unstack() the rest"
-        )
     values = getattr(values, "array", values)
     if hasattr(values, "end_time"):  # periods
         values = values.end_time.normalize()
@@ -93,7 +89,7 @@ class Timeline:
         return np.datetime_as_string(dates, "auto").tolist()
 
     def warn_of_holes(self) -> None:
-        """Regular dates with one missing are likelier a slip than one interval of twice the length."""
+        """A date missing from regular ones is likelier a slip than a longer interval."""
         steps = np.diff(self.times).round(6)
         if self.origin is None or len(steps) < 2 or (steps % steps.min()).any():
             return
@@ -112,12 +108,13 @@ class Timeline:
             return self.align(observed, "observed")
         if set(observed) != set(columns):
             raise ValueError(
-                f"observed has the columns {listing(observed)}, but the model's are {listing(columns)}"
+                f"observed has the columns {listing(observed)}, "
+                f"but the model's are {listing(columns)}"
             )
         return np.column_stack([self.align(observed[c], f"observed[{c!r}]") for c in columns])
 
     def _refuse_ambiguous(self, labels: np.ndarray, who: str) -> None:
-        """What is left of a default index, once rows are dropped or shuffled, can look like times."""
+        """A default index can look like times, once rows are dropped or shuffled."""
         count = len(self.times)
         if ((labels % 1 == 0) & (labels >= 0) & (labels < count)).all() and (
             self.times[labels.astype(int)] != labels
@@ -135,7 +132,9 @@ class Timeline:
         else:
             values = np.atleast_1d(numbers(series, who))
             labels = series.index if is_pandas(series) and has_labels(series.index) else None
-        if labels is not None and self.origin is None and getattr(labels, "nlevels", 1) == 1:
+        if getattr(labels, "nlevels", 1) > 1:
+            raise ValueError(f"{who}'s index has several levels: .unstack() all but the time")
+        if labels is not None and self.origin is None:
             if np.asarray(labels).dtype.kind not in "iuf":  # only one side has dates
                 dates = as_dates(labels, who) if not _is_text(labels) else None
                 values, labels = values if dates is None else values[np.argsort(dates)], None
