@@ -19,7 +19,16 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS
 import report
 from measure import HERE, Row, skipped
 
-TOPICS = ("laundry", "epidemics", "own_models", "sequential", "long_runs", "footprint", "networks")
+TOPICS = (
+    "laundry",
+    "epidemics",
+    "summaries",
+    "own_models",
+    "sequential",
+    "long_runs",
+    "footprint",
+    "networks",
+)
 
 
 def rows_of(topic: str, quick: bool):

@@ -35,13 +35,13 @@ def test_the_exact_posterior_on_six_nodes(method, draws):
     ("summary", "distance"),
     [("identity", "euclidean"), ("cumulative", "manhattan"), ("sqrt", "chebyshev")],
 )
-def test_early_stopping_changes_no_draw(method, kernel, summary, distance, monkeypatch):
-    model = od.NetworkSIR(
-        random_graph(200), range(1, 31), initial=3, observe=["onsets", "prevalence"]
-    )
+@pytest.mark.parametrize("noisy", [False, True])
+def test_early_stopping_changes_no_draw(method, kernel, summary, distance, noisy, monkeypatch):
+    kinds = ["onsets", "prevalence" if noisy else "removals"]
+    model = od.NetworkSIR(random_graph(200), range(1, 31), initial=3, observe=kinds)
     observed = model.simulate(beta=0.1, gamma=0.2, sigma=1, seed=1).astype(float)
     observed[4] = np.nan
-    prior = PRIOR | {"sigma": 1, "dispersion": 20}
+    prior = PRIOR | {"sigma": 1} | ({"dispersion": 20} if noisy else {})
 
     def fit():
         sampler = od.Sampler(model, observed, prior, summary=summary, distance=distance, seed=1)

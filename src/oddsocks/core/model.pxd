@@ -16,6 +16,8 @@ cdef class Watch:
     # Whether a simulation whose first `done` outputs are final can no longer be accepted.
     # `done` never falls within a simulation. On True the model may return at once.
     cdef bint lost(self, const double* output, Py_ssize_t done) noexcept nogil
+    # The same, knowing also that the outputs from the last `done` to `end` can only rise.
+    cdef bint overshot(self, const double* output, Py_ssize_t end) noexcept nogil
     # Reports work, in units of roughly 50 ns. Raises on Ctrl-C, or when the run is over.
     cdef int spend(self, Py_ssize_t work) except -1 nogil
 

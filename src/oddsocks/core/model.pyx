@@ -25,6 +25,9 @@ cdef class Watch:
     cdef bint lost(self, const double* output, Py_ssize_t done) noexcept nogil:
         return False
 
+    cdef bint overshot(self, const double* output, Py_ssize_t end) noexcept nogil:
+        return False
+
     cdef int spend(self, Py_ssize_t work) except -1 nogil:
         self.unchecked += work
         if self.unchecked < 200_000 and not self.cancelled[0]:

@@ -38,7 +38,8 @@ cdef class Trial(Watch):
     cdef Py_ssize_t skip(self, const double* outputs, Py_ssize_t start, Py_ssize_t stop,
                          double limit) noexcept nogil
     cdef void begin(self, double limit) noexcept nogil
-    cdef void advance(self, const double* series, Py_ssize_t end) noexcept nogil
+    cdef void advance(self, const double* series, Py_ssize_t end,
+                      bint excess_only=*) noexcept nogil
     cdef int finish(self, const double* output, double* distance) except -1 nogil
 
 

@@ -44,6 +44,14 @@ cdef class Trial(Watch):
             self.stopped = self.total > self.ceiling
         return self.stopped
 
+    cdef bint overshot(self, const double* output, Py_ssize_t end) noexcept nogil:
+        cdef Py_ssize_t done = self.done
+        cdef double total = self.total
+        if self.streaming:
+            self.advance(output, end, True)
+            self.stopped, self.done, self.total = self.total > self.ceiling, done, total
+        return self.stopped
+
     cdef int run(self, uint64_t key, int64_t ticket, const double* theta, Py_ssize_t width,
                  double limit, double* distance) except -1 nogil:
         cdef const double* output
@@ -90,7 +98,8 @@ cdef class Trial(Watch):
         # The margin leaves a distance that rounding puts on the limit to the caller's own test.
         self.ceiling = (limit * limit if self.norm == EUCLIDEAN else limit) * (1 + 1e-9)
 
-    cdef inline void advance(self, const double* series, Py_ssize_t end) noexcept nogil:
+    cdef inline void advance(self, const double* series, Py_ssize_t end,
+                             bint excess_only=False) noexcept nogil:
         # Applies the built-in summary to the entries up to `end`, and adds them to the distance.
         cdef Py_ssize_t i
         cdef double value, gap, total = self.total
@@ -101,7 +110,8 @@ cdef class Trial(Watch):
             if self.root:
                 value = copysign(sqrt(fabs(value)), value)
             self.summaries[i] = value
-            gap = fabs(value - self.observed[i]) * self.weights[i]
+            gap = value - self.observed[i]
+            gap = (max(gap, 0.0) if excess_only else fabs(gap)) * self.weights[i]
             if self.norm != CHEBYSHEV:
                 total += gap * gap if self.norm == EUCLIDEAN else gap
             elif gap > total or gap != gap:

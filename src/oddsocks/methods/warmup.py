@@ -128,4 +128,9 @@ def _fit(run: Run, z: np.ndarray) -> Gaussians | None:
     # A curved ridge runs on past its last component, where only a wider copy of that one reaches.
     active, shares, means, roots = fitted
     copies = np.full(len(shares), 0.15 * shares.sum() / len(shares))
-    return Gaussians(active, np.append(0.85 * shares, copies), np.vstack([means] * 2), np.vstack([roots, 2.5 * roots]))
+    return Gaussians(
+        active,
+        np.append(0.85 * shares, copies),
+        np.vstack([means] * 2),
+        np.vstack([roots, 2.5 * roots]),
+    )

@@ -164,7 +164,9 @@ class Job(NamedTuple):
         # Simulating ahead could overdraw a budget that binds, and would bypass a screen.
         trial = self.trial(stage, cancelled)
         ahead = trial.batched and budget >= length and stage.screen is None
-        jumps = Jumps(Mixture(space, stage.proposal), count, self.cycle, self.observation.form.size * ahead)
+        jumps = Jumps(
+            Mixture(space, stage.proposal), count, self.cycle, self.observation.form.size * ahead
+        )
         screen = None
         if stage.screen is not None:
             surrogate = self.surrogate.likelihood(self.prior.columns, self.observation)

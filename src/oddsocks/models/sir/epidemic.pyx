@@ -34,7 +34,7 @@ cdef enum:
 
 cdef Py_ssize_t CASE = sizeof(Case) // sizeof(double)
 RUN_LENGTH = RUN
-cdef double CONTACTS_A_SLICE = 1.3  # wider slices take more people twice
+cdef double CONTACTS_A_SLICE = 1.4  # wider slices take more people twice
 cdef double CONTACTS_AN_EPOCH = 16
 
 
@@ -213,7 +213,7 @@ cdef class Epidemic(Simulator):
 
     cdef int spread(self, Watch watch, double t0) except -1 nogil:
         # Runs the epoch slice by slice. Returns 1 if the simulation is lost.
-        cdef Py_ssize_t count, closed
+        cdef Py_ssize_t count
         cdef double time
         self.taken = self.settled = 0
         while self.frontier.advance(self.speedup()):
@@ -225,15 +225,12 @@ cdef class Epidemic(Simulator):
                 self.meet(self.infect(count), count)
                 watch.spend(count)
             self.settle()
-            closed = self.recorder.closed
             while self.recorder.closed < self.recorder.rows:
                 time = self.recorder.times[self.recorder.closed] - t0
                 if not (time < self.end and self.frontier.passed(time)):
                     break
                 self.recorder.close_row()
-            if self.recorder.closed > closed and watch.lost(
-                self.recorder.output, self.recorder.closed * self.recorder.columns
-            ):
+            if self.recorder.lost(watch):
                 return 1
         return 0
 

@@ -2,6 +2,8 @@
 # event and each group, with the groups innermost.
 from libc.stdint cimport int32_t, int64_t, uint64_t
 
+from oddsocks.core.model cimport Watch
+
 
 cpdef enum Event:
     INCIDENCE, ONSETS, PREVALENCE, REMOVALS
@@ -22,7 +24,7 @@ cdef class Recorder:
     cdef double* output
     cdef double t0, dispersion, per_time
     cdef uint64_t key
-    cdef bint grouped
+    cdef bint grouped, only_events
     cdef Py_ssize_t group_count, columns, rows, closed
 
     # A dispersion of inf adds no noise.
@@ -31,3 +33,5 @@ cdef class Recorder:
     cdef void add(self, const Case* cases, Py_ssize_t count) noexcept nogil
     # Makes row number `closed` final. Every case infected by its time must have been added.
     cdef void close_row(self) noexcept nogil
+    # Whether the counts so far rule the simulation out.
+    cdef bint lost(self, Watch watch) noexcept nogil

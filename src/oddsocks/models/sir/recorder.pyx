@@ -48,6 +48,7 @@ cdef class Recorder:
         if self.grouped:
             self.group_starts, self.groups, self.group_count = membership
         self.columns = len(events) * self.group_count
+        self.only_events = PREVALENCE not in events
         self.levels = np.zeros(self.columns + 8)
         if self.rows > 1:
             self.per_time = (self.rows - 1) / (self.times[self.rows - 1] - self.times[0])
@@ -93,3 +94,10 @@ cdef class Recorder:
                 rng = stream(self.key, first + column)
                 cells[column] = negative_binomial(&rng, cells[column], self.dispersion)
         self.closed += 1
+
+    cdef bint lost(self, Watch watch) noexcept nogil:
+        if watch.lost(self.output, self.closed * self.columns):
+            return True
+        # Without noise, a count of events in the open row can only rise.
+        return (self.only_events and self.dispersion == INFINITY and self.closed < self.rows
+                and watch.overshot(self.output, (self.closed + 1) * self.columns))
