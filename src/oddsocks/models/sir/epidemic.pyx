@@ -302,6 +302,7 @@ cdef class Epidemic(Simulator):
         cdef int64_t edge
         cdef double ahead, longest = min(self.end - self.start, 1e150 / layer.rate, 1e306)
         cdef const double* weights = &layer.weights[0] if layer.weighted else NULL
+        cdef double earliest = max(self.start, 1e-300)  # time 0 is left to the index cases
         cdef bint hit
         cdef Carrier* carrier
         for i in range(count):
@@ -314,7 +315,7 @@ cdef class Epidemic(Simulator):
                     prefetch(&layer.targets[carrier.edge])
             elif layer.indirect and not layer.mixes[carrier.node]:
                 carrier.last = 0
-            carrier.opens = max(cases[i].infectious, self.start)
+            carrier.opens = max(cases[i].infectious, earliest)
             carrier.window = min(carrier.length, longest)
             carrier.per_arrival = 1 / (layer.rate * carrier.window)
         while active:
@@ -337,8 +338,7 @@ cdef class Epidemic(Simulator):
                     ahead = ahead / weights[edge] if edge < carrier.last else 0
                 hit, carrier.edge = edge < carrier.last, edge + 1
                 self.edges[found], self.sources[found] = edge, carrier.node
-                # Time 0 is left to the index cases.
-                self.times[found] = carrier.opens + (ahead * carrier.window + 1e-300)
+                self.times[found] = carrier.opens + ahead * carrier.window
                 self.active[active] = <int32_t>i
                 found, active = found + hit, active + hit
             if found > CONTACTS - CHUNK:
@@ -346,12 +346,14 @@ cdef class Epidemic(Simulator):
         return self.transmit(layer, found)
 
     cdef int transmit(self, Layer layer, Py_ssize_t count) except -1 nogil:
+        cdef const int32_t* targets = &layer.targets[0] if layer.indirect and count else NULL
+        cdef uint64_t* marks = self.frontier.marks
         cdef Py_ssize_t i
+        cdef int32_t node
         for i in range(count):
-            self.nodes[i] = <int32_t>(
-                layer.targets[self.edges[i]] if layer.indirect else self.edges[i]
-            )
-            prefetch(&self.frontier.marks[self.nodes[i]])
+            node = <int32_t>self.edges[i] if targets == NULL else targets[self.edges[i]]
+            self.nodes[i] = node
+            prefetch(marks + node)
         count = self.frontier.offer(
             self.nodes, self.times, count, min(self.end, self.horizon), self.kept
         )

@@ -26,15 +26,15 @@ cdef int grow(Queue* queue) except -1 nogil:
     return 0
 
 
-cdef inline int push(Frontier self, int32_t node, double time) except -1 nogil:
+cdef inline uint64_t push(Frontier self, int32_t node, double time) except 3 nogil:
+    # Returns the slice's bit, for the caller to set in `occupied`.
     cdef Py_ssize_t place = <Py_ssize_t>min((time - self.origin) * self.per_time, <double>SLICES)
     cdef Queue* queue = &self.queues[place]
     if queue.count == queue.capacity:
         grow(queue)
     queue.nodes[queue.count] = node
     queue.count += 1
-    self.occupied |= <uint64_t>(place < SLICES) << (place & (SLICES - 1))
-    return 0
+    return <uint64_t>(place < SLICES) << (place & (SLICES - 1))
 
 
 @cython.final
@@ -74,7 +74,7 @@ cdef class Frontier:
         cdef Py_ssize_t i, found = 0, reached = self.reached_count
         cdef uint64_t* marks = self.marks
         cdef int32_t* listed = self.reached
-        cdef uint64_t old, new
+        cdef uint64_t old, new, occupied = self.occupied
         cdef bint better
         for i in range(count):
             old, new = marks[nodes[i]], encode(times[i])
@@ -85,7 +85,8 @@ cdef class Frontier:
             reached += better & (old == 0)
         self.reached_count = reached
         for i in range(found):
-            push(self, nodes[kept[i]], times[kept[i]])
+            occupied |= push(self, nodes[kept[i]], times[kept[i]])
+        self.occupied = occupied
         return found
 
     cdef int advance(self, double speedup) except -1 nogil:
@@ -101,8 +102,9 @@ cdef class Frontier:
                 return 0
             self.rewind(decode(earliest), self.per_time * speedup)
             for i in range(count):
-                if self.marks[later.nodes[i]] & 1:
-                    push(self, later.nodes[i], decode(self.marks[later.nodes[i]]))
+                mark = self.marks[later.nodes[i]]
+                if mark & 1:
+                    self.occupied |= push(self, later.nodes[i], decode(mark))
         self.current, self.cursor = lowest_bit(self.occupied), 0
         return 1
 
