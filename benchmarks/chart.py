@@ -1,6 +1,7 @@
 """The headline chart: each job that is meant to beat a baseline, beside all of its baselines."""
 
 from pathlib import Path
+from textwrap import fill
 
 from matplotlib.figure import Figure
 from measure import Row, figure
@@ -18,7 +19,7 @@ def draw(rows: list[Row], about: dict[str, str], path: Path) -> None:
     for job in jobs:
         group = [row for row in ratios if row.job == job]
         bars += [(y + i, row) for i, row in enumerate(group)]
-        ticks[y] = job
+        ticks[y] = fill(job, 48)
         y += len(group) + 0.5
 
     picture = Figure(figsize=(9, 1.2 + 0.21 * y), layout="constrained")

@@ -6,6 +6,7 @@ An error is the root mean square over truths from the prior, in prior standard d
 
 import sys
 import time
+import warnings
 
 import numpy as np
 from scipy import sparse, stats
@@ -50,7 +51,9 @@ def by_likelihood(surrogate, truths, series):
     means, covered = [], []
     for seed, (truth, cases) in enumerate(zip(truths, series, strict=True)):
         sampler = od.Sampler(surrogate, cases, PRIOR, seed=seed, workers=1)
-        post = sampler.metropolis(500, chains=1, warmup=600)
+        # A few of so many short chains mix poorly. They stay in, and count against the coverage.
+        with warnings.catch_warnings(action="ignore", category=od.SamplingWarning):
+            post = sampler.metropolis(500, chains=1, warmup=600)
         means.append([post.mean(name) for name in PRIOR])
         low, high = np.transpose([post.interval(name, 0.9) for name in PRIOR])
         covered.append((low <= truth) & (truth <= high))

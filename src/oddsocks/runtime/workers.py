@@ -140,7 +140,7 @@ class Workers:
         return int(max(1, min(share, self.grain / self.pace, 16 * self.largest)))
 
     def _least(self) -> float:
-        return (10 if self.remote else 1) * HANDOVER / self.pace
+        return (self.grain / 10 if self.remote else HANDOVER) / self.pace
 
     def submit(self, label: Hashable, work: int, method: str, *arguments: Any) -> None:
         if self.executor is None or (self.threaded and work * self.pace < HANDOVER / 10):
