@@ -146,7 +146,7 @@ def test_the_table_shows_the_statistics():
     row = post.summary()["n_socks"]
     assert (row["mean"], row["50%"], row["ess"]) == (
         post["n_socks"].mean(),
-        44,
+        post.quantile("n_socks", 0.5),
         post.ess("n_socks"),
     )
     assert str(post).splitlines()[0] == "ABC-MCMC, identity summary, exact match"

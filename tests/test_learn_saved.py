@@ -161,3 +161,22 @@ WIDER = PRIOR | {"beta": stats.uniform(0, 2.1)}
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_data_far_beyond_training_get_a_warning():
+    for call in (
+        lambda: summary(100 * SERIES),
+        lambda: od.Sampler(surrogate, 100 * SERIES, PRIOR),
+        lambda: od.Sampler(outbreak(10**5), 100 * SERIES, PRIOR, summary=summary),
+    ):
+        with pytest.warns(od.SamplingWarning, match="trained on 0 to"):
+            call()
+
+
+def test_a_model_with_other_outputs_or_times_is_refused():
+    swapped = od.NetworkSIR(200, DAYS, initial=5, observe=["removals", "incidence"])
+    for model, message in ((swapped, "other outputs"), (outbreak(days=range(7, 57, 7)), "times")):
+        with pytest.raises(ValueError, match=message):
+            od.Sampler(model, SERIES, PRIOR, summary=summary)
+        with pytest.raises(ValueError, match=message):
+            od.Sampler(model, SERIES, PRIOR).mcmc(10, epsilon=50, screen=surrogate)

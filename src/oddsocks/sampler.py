@@ -84,6 +84,7 @@ class Sampler:
             self.metric = Metric(self.observation, summary, distance)
             if self.metric.learned:
                 summary.check_prior(self.model if isinstance(self.model, Table) else self.prior)
+                summary.check_fit(self.model, self.observation)
             if scale is not None:
                 self.scale = self.metric.per_summary("scale", scale)
                 if not ((self.scale > 0) & (self.scale < np.inf) | ~self.metric.present).all():
@@ -159,6 +160,8 @@ class Sampler:
                 Prior(self.prior.distributions, where=self.prior.where, derive=self.prior.derive)
             )
             screen.likelihood(self.prior.columns, self.observation)
+            if hasattr(screen, "check_fit"):
+                screen.check_fit(self.model, self.observation)
         extras = {"proposal": _proposal(proposal), "surrogate": screen}
         return self._fit(mcmc, (target, schedule), budget, checkpoint, **extras)
 

@@ -239,7 +239,7 @@ def _aligned(data: Any, axis: int, labels: Any, who: str) -> Any:
             return data
     places = held.get_indexer(labels)
     if (places < 0).any():
-        raise ValueError(f"{who} lacks {listing(labels[places < 0])}, which observed has")
+        raise ValueError(f"{who} lacks {listing(labels[places < 0])}: mark a gap with NaN")
     return data.take(places, axis=axis)
 
 

@@ -45,7 +45,7 @@ class Metric:
                     + ": it must skip the gaps, as np.nanmean does" * bool(len(self.gaps))
                 )
         else:
-            one_of("summary", summary, SERIES_SUMMARIES)
+            one_of("summary, unless a function or from learn_summary,", summary, SERIES_SUMMARIES)
             self.cumulative, self.root = summary == "cumulative", summary == "sqrt"
             self.form, series = observation.form, observation.flat
         self.previous = self.form.previous if self.cumulative else np.empty(0, np.intp)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from oddsocks.checks import SamplingWarning
+from oddsocks.data.forms import Observation
 from oddsocks.learn.domain import Domain
 from oddsocks.learn.layers import Cell, Dense
 from oddsocks.learn.layout import Layout, grid
@@ -46,3 +49,32 @@ class Network:
         from oddsocks.learn.files import write_network
 
         write_network(self, path)
+
+    def check_data(self, flat: np.ndarray, places: np.ndarray) -> None:
+        """A network answers confidently about data that it has never seen the like of."""
+        seen, (low, high) = (
+            np.where(places < 0, np.nan, flat[places]),
+            np.array(self.about["range"]),
+        )
+        margin = (high - low) / 2
+        if (far := (seen < low - margin) | (seen > high + margin)).any():
+            channel = far.any(axis=0).argmax()
+            warnings.warn(
+                f"the data hold {seen[far[:, channel], channel][0]:.4g}, where the network was "
+                f"trained on {low[channel]:.4g} to {high[channel]:.4g}, so its answer means "
+                "little: check the units, and that the model and prior can produce the data",
+                SamplingWarning,
+                stacklevel=4,
+            )
+
+    def check_fit(self, model: Any, observation: Observation) -> None:
+        """For a network that is used beside `model`, whose outputs it reads by position."""
+        ours = self.layout
+        if ours.timeline is not None and hasattr(model, "timeline"):
+            if not np.array_equal(ours.timeline.times, model.timeline.times):
+                raise ValueError("the network was trained on a model with other times")
+            if ours.labels != model.labels:
+                raise ValueError(
+                    f"the network was trained on other outputs, {ours.labels}, not {model.labels}"
+                )
+        self.check_data(observation.flat, ours.relocate(self.places, observation.form))

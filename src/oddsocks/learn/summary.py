@@ -56,6 +56,8 @@ class LearnedSummary(Network):
             flat = self.form.flatten_rows(data, count, "data")
         if np.isinf(flat).any():
             raise ValueError("data holds an infinity: mark a missing value with NaN")
+        if flat.ndim == 1:
+            self.check_data(flat, self.places)
         estimates = self.evaluator(self.form).run(np.atleast_2d(flat))
         estimates[np.isnan(np.atleast_2d(flat)).all(axis=1)] = np.nan
         return estimates if flat.ndim == 2 else estimates[0]
@@ -87,6 +89,8 @@ def learn_summary(
         seed: with one, training repeats on the same machine.
         workers: for the simulations, as for `Sampler`.
     """
+    if simulations is None and not isinstance(model, Table):
+        raise TypeError("learn_summary needs simulations: start with 20,000")
     recurrent, seed = one_of("network", network, ("gru", "mlp")) == "gru", resolve_seed(seed)
     corpus = gather(as_model(model), prior, simulations, seed, workers, recurrent)
 

@@ -72,6 +72,9 @@ class Surrogate(Network, BaseModel):
         self._check_kinds(observation.flat, self.places)
         return observation
 
+    def check_observation(self, observation: Observation, prior: BoundPrior) -> None:
+        self.check_data(observation.flat, self.places)
+
     def _check_kinds(self, flat: np.ndarray, places: np.ndarray) -> None:
         seen, kinds = np.where(places < 0, np.nan, flat[places]), self.arrays["kinds"]
         wrong = (kinds != Kind.REAL) & (np.floor(seen) < seen) | (kinds == Kind.COUNT) & (seen < 0)

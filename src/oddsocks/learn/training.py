@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import nn
 
 from oddsocks.checks import stream_key
 from oddsocks.learn.soap import Soap
+from oddsocks.runtime.progress import Progress
 
 BATCH = 128
 CHECKS = 20  # looks at the held-out set
@@ -73,13 +74,14 @@ def train(
     checked = with_gaps(rng, series[:held])
     batches = _batches(rng, np.arange(held, len(thetas)))
     stint = _steps(len(thetas)) // CHECKS
-    with _isolated(key >> 1):
+    with _isolated(key >> 1), closing(Progress(None)) as progress:
         network = build()
         descent = _Descent(list(network.parameters()), stint * CHECKS)
         best, lowest, waited = {}, math.inf, 0
         for _ in range(CHECKS):
             for rows in islice(batches, stint):
                 descent.step(network(thetas[rows], with_gaps(rng, series[rows])).mean())
+                progress.update("training", descent.steps / descent.planned)
             with torch.no_grad():
                 parts = np.array_split(np.arange(held), -(-held // BATCH))
                 loss = sum(float(network(thetas[i], checked[i]).sum()) for i in parts) / held
@@ -91,7 +93,10 @@ def train(
                 break
     if not best:
         raise RuntimeError("training gave no finite loss: check the model's outputs")
-    return best, {"simulations": len(thetas), "seed": seed, "steps": descent.steps, "loss": lowest}
+    about = {"simulations": len(thetas), "seed": seed, "steps": descent.steps, "loss": lowest}
+    return best, about | {
+        "range": [f(series, axis=(0, 1)).tolist() for f in (np.nanmin, np.nanmax)]
+    }
 
 
 def _steps(simulations: int) -> int:

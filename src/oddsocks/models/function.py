@@ -160,6 +160,10 @@ def _first_row(batch: Any) -> Any:
 def as_model(model: Any) -> BaseModel:
     if isinstance(model, BaseModel):
         return model
+    if hasattr(model, "evaluator"):
+        raise TypeError(
+            "a learned summary belongs in summary=, beside the model that it summarises"
+        )
     if isinstance(model, type) or not callable(model):
         raise TypeError(
             f"model must be a function or a model, such as Socks(picked=11), not {model!r}"

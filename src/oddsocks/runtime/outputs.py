@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from oddsocks.core.columns import Columns
 from oddsocks.core.model import Watch
 from oddsocks.data.forms import Form
+from oddsocks.runtime.progress import Progress
 from oddsocks.runtime.workers import Outcome, Workers
 
 
@@ -44,7 +46,8 @@ def simulate_rows(
     count, start = len(thetas), 0
     outputs = np.empty((count, form.size))
     thetas = thetas if thetas.shape[1] else np.zeros((count, 1))
-    with Workers(_Job(model, columns, form, key), workers, model.compiled) as pool:
+    job, done = _Job(model, columns, form, key), 0
+    with Workers(job, workers, model.compiled) as pool, closing(Progress(None)) as progress:
         while start < count or pool.running:
             pool.spread(count - start)
             while start < count and pool.hungry:
@@ -57,4 +60,5 @@ def simulate_rows(
                 if outcome.error is not None:
                     raise outcome.error
                 outputs[first : first + outcome.work] = outcome.value
+                progress.update("simulating", (done := done + outcome.work) / count)
     return outputs

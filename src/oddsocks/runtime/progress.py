@@ -23,12 +23,14 @@ class Progress:
         self.bar: Any = None
         self.label = ""
 
-    def update(self, label: str, fraction: float, acceptance: float, tolerance: float) -> None:
+    def update(
+        self, label: str, fraction: float, acceptance: float | None = None, tolerance: float = -1
+    ) -> None:
         now = time.monotonic()
         if now < self.due and not (self.bar is not None and fraction >= 1 and self.keep):
             return
         self.due = now + 0.2
-        figures = f"accepted {100 * acceptance:.3g}%"
+        figures = "" if acceptance is None else f"accepted {100 * acceptance:.3g}%"
         if 0 <= tolerance < float("inf"):
             figures += f", tolerance {tolerance:.3g}"
         fraction = min(float(fraction), 1)
