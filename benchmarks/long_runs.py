@@ -80,7 +80,7 @@ def safeguards(simulations):
 
 
 def run(quick):
-    yield from two_workers(250 if quick else 1500)
+    yield from two_workers(250 if quick else 6000)
     for method in ("rejection", "smc"):
         yield uneven(method, 0.05 if quick else 1, 1000 if quick else 1500)
     yield safeguards(5_000_000 if quick else 120_000_000)
