@@ -1,5 +1,7 @@
 """Trained networks against exact answers, and against PyTorch."""
 
+import warnings
+
 import numpy as np
 import pytest
 from harness import assert_close, assert_mean, assert_moments, grid_moments
@@ -213,7 +215,8 @@ def test_failed_simulations_are_dropped_and_reported():
 
     with pytest.warns(od.SamplingWarning, match="of 600 simulations gave NaN"):
         summary = od.learn_summary(fragile, RATE, simulations=600, network="mlp", seed=1)
-    assert summary([50, 50, 50]) <= 4
+    with pytest.warns(od.SamplingWarning, match="trained on"):
+        assert summary([50, 50, 50]) <= 4
     with pytest.raises(ValueError, match="100 usable"):
         od.learn_summary(fragile, RATE, simulations=100, seed=1)
 
@@ -228,7 +231,9 @@ def test_pandas_labels_survive_a_file(tmp_path):
     od.learn_summary(frame, RATE, simulations=200, seed=1).save(tmp_path / "summary")
     summary, observed = od.load(tmp_path / "summary"), frame(np.random.default_rng(1), 5)
     shuffled = observed.iloc[::-1, ::-1]
-    assert summary(observed.to_numpy()) == summary(shuffled) != summary(shuffled.to_numpy())
+    assert summary(observed.to_numpy()) == summary(shuffled)
+    with warnings.catch_warnings(action="ignore"):  # by position, it may be unlike the training
+        assert summary(shuffled) != summary(shuffled.to_numpy())
     assert od.Sampler(frame, shuffled, RATE, summary=summary).metric.target == summary(observed)
     for wrong in observed[1:], observed.assign(east=1), observed.rename(columns={"north": "n"}):
         with pytest.raises(ValueError, match="trained on other data"):

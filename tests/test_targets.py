@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from harness import assert_close, assert_expectation, assert_moments, assert_same, grid_moments
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import oddsocks as od
@@ -56,6 +58,31 @@ def test_a_budget_alone_reports_the_tolerance_that_it_sampled(kernel, method):
     )
     assert len(calls) == post.simulations <= 60_000
     assert_moments(post, "mu", *exact_for(kernel, post.epsilon)[:2])
+
+
+@pytest.mark.filterwarnings("ignore::oddsocks.SamplingWarning")
+@given(
+    st.sampled_from(METHODS),
+    st.integers(1, 60),
+    st.integers(0, 400),
+    st.sampled_from([None, 2.0]),
+    st.booleans(),
+)
+def test_any_small_budget_is_kept_and_gives_draws_or_a_reason(method, draws, spare, epsilon, batch):
+    calls = []
+
+    def counted(rng, mu):
+        calls.append(np.size(mu))
+        return {"a": rng.normal(mu), "b": rng.normal(mu)}
+
+    sampler = od.Sampler(od.Model(counted, batch=batch), {"a": 0.0, "b": 1.0}, PRIOR, seed=1)
+    try:
+        post = fit(sampler, method, draws, epsilon=epsilon, simulations=draws + spare)
+    except RuntimeError as error:
+        assert "budget" in str(error)
+    else:
+        assert np.isfinite(post["mu"]).all()
+    assert sum(calls) <= draws + spare
 
 
 def test_rejection_keeps_the_nearest_simulations():

@@ -59,7 +59,7 @@ def _plan(run: Run, target: Target, schedule: Schedule) -> Plan:
     if target.epsilon is None:
         allowance = max(min(allowance, run.left - steps * 9 // 8), run.left // 20)
         # About half of the hits become moves.
-        rate = min(2 * max(2000, schedule.draws) / (run.left - allowance), 0.4)
+        rate = min(2 * max(2000, schedule.draws) / max(run.left - allowance, 1), 0.4)
     else:
         allowance = min(
             allowance, max(steps, 10_000), max(run.left - steps * 9 // 8, run.left // 20)

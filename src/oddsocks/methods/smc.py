@@ -83,7 +83,7 @@ def _plan(run: Run, target: Target, draws: int) -> Plan:
     allowance = min(int(share * run.left), max(run.left - 2 * draws, run.left // 10))
     particles = plan_particles(run)
     particles = max(particles, min(draws // 10, 5 * particles, allowance // 50))
-    remaining = run.left - allowance
+    remaining = max(run.left - allowance, 1)
 
     def hit_rate(pool: Pool) -> float:
         return min(draws / pool.efficiency / remaining, 1) if target.epsilon is None else 0

@@ -90,8 +90,8 @@ def _refuse_real_values(run: Run, target: Target) -> None:
 
 def _balance(run: Run, target: Target) -> Target:
     """Puts the summaries in comparable units. The pilot's simulations are then scored again."""
-    size = min(max(run.left // 20, 100), 2000, max(2**22 // target.metric.form.size, 100), run.left)
-    size = run.left if run.job.listed is not None else size
+    size = min(max(run.left // 20, 100), 2000, max(2**22 // target.metric.form.size, 100))
+    size = run.left if run.job.listed is not None else min(size, run.left // 4 + 1)
     tally = run.sweep("pilot", target.stage(), Selection(size, math.inf))
     rows = tally.merged().copy()
     units = target.metric.balance(run.job.summaries(rows[:10_000]))
