@@ -45,7 +45,7 @@ def test_names_stay_text_and_many_parameters_fit():
 
 
 def test_bands_over_a_dated_series():
-    days = np.datetime64("2024-03-01") + np.arange(12)
+    days = np.arange("2024-03-01", "2024-03-13", dtype="datetime64[D]")
     model = od.NetworkSIR(200, days[:8], initial=5, observe=["incidence", "removals"])
     observed = model.simulate(beta=0.8, gamma=0.3, seed=1)
     post = od.Sampler(model, observed, {"beta": stats.uniform(), "gamma": 0.3}, seed=1).rejection(
