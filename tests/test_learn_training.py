@@ -8,7 +8,7 @@ from harness import assert_close, assert_mean, assert_moments, grid_moments
 from scipy import stats
 
 import oddsocks as od
-from oddsocks.learn.layout import as_series
+from oddsocks.data.forms import as_series
 
 torch = pytest.importorskip("torch")
 modules = pytest.importorskip("oddsocks.learn.modules")

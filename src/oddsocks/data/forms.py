@@ -45,6 +45,11 @@ def numbers(data: Any, who: str) -> np.ndarray:
         raise TypeError(f"{who} must hold numbers, not {data!r:.200} ({error})") from None
 
 
+def as_series(outputs: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Flat outputs on the (steps, channels) of `Form.grid`, with a gap for the padding."""
+    return np.ascontiguousarray(np.where(places < 0, np.nan, outputs[..., places]))
+
+
 def form_of(example: Any, who: str) -> Form:
     form: Form
     if isinstance(example, Mapping):

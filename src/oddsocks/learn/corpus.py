@@ -9,9 +9,9 @@ import numpy as np
 
 from oddsocks.checks import SamplingWarning, optional, stream_key, whole_number
 from oddsocks.core.columns import Columns
-from oddsocks.data.forms import Form
+from oddsocks.data.forms import Form, as_series
 from oddsocks.learn.domain import Domain, flat_places
-from oddsocks.learn.layout import Layout, as_series, grid
+from oddsocks.learn.layout import Layout, grid
 from oddsocks.models.base import BaseModel
 from oddsocks.models.table import Table
 from oddsocks.runtime.workers import check_workers

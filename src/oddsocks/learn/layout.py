@@ -20,11 +20,6 @@ def grid(form: Form, recurrent: bool = True) -> np.ndarray:
     return form.grid()
 
 
-def as_series(outputs: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """(rows, steps, channels), with a gap for the padding."""
-    return np.ascontiguousarray(np.where(places < 0, np.nan, outputs[:, places]))
-
-
 class Layout:
     """The form of the training data. One from a `NetworkSIR` reads data as that model does."""
 

@@ -4,32 +4,31 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 
 from oddsocks.checks import SamplingWarning
-from oddsocks.data.forms import Observation
+from oddsocks.data.forms import Observation, as_series
 from oddsocks.learn.domain import Domain
 from oddsocks.learn.layers import Cell, Dense
 from oddsocks.learn.layout import Layout, grid
 
 
+@dataclass(eq=False, repr=False)
 class Network:
     """`arrays` are the weights, named as in PyTorch, and the scales. `about` is plain data."""
 
-    role: str
+    role: ClassVar[str]
+    arrays: dict[str, np.ndarray]
+    layout: Layout
+    domain: Domain
+    about: dict[str, Any]
 
-    def __init__(
-        self,
-        arrays: Mapping[str, np.ndarray],
-        layout: Layout,
-        domain: Domain,
-        about: dict[str, Any],
-    ) -> None:
-        self.arrays, self.layout, self.domain, self.about = dict(arrays), layout, domain, about
-        self.form, self.cell = layout.form, None
+    def __post_init__(self) -> None:
+        arrays = self.arrays
+        self.form, self.cell = self.layout.form, None
         if "clock" in arrays:
             feed, hold = (
                 Dense(arrays[f"gru.weight_{side}_l0"], arrays[f"gru.bias_{side}_l0"])
@@ -52,10 +51,7 @@ class Network:
 
     def check_data(self, flat: np.ndarray, places: np.ndarray) -> None:
         """A network answers confidently about data that it has never seen the like of."""
-        seen, (low, high) = (
-            np.where(places < 0, np.nan, flat[places]),
-            np.array(self.about["range"]),
-        )
+        seen, (low, high) = (as_series(flat, places), np.array(self.about["range"]))
         margin = (high - low) / 2
         if (far := (seen < low - margin) | (seen > high + margin)).any():
             channel = far.any(axis=0).argmax()

@@ -10,9 +10,7 @@ import numpy as np
 from oddsocks.checks import one_of, resolve_seed
 from oddsocks.data.forms import Form, numbers
 from oddsocks.learn.corpus import gather
-from oddsocks.learn.domain import Domain
 from oddsocks.learn.estimator import Estimator
-from oddsocks.learn.layout import Layout
 from oddsocks.learn.network import Network
 from oddsocks.learn.scales import channel_scales, parameter_scales
 from oddsocks.models.function import as_model
@@ -25,16 +23,10 @@ class LearnedSummary(Network):
 
     role = "summary"
 
-    def __init__(
-        self,
-        arrays: Mapping[str, np.ndarray],
-        layout: Layout,
-        domain: Domain,
-        about: dict[str, Any],
-    ) -> None:
-        super().__init__(arrays, layout, domain, about)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.head = [self._dense(name) for name in ("first", "second", "last")]
-        self.names = tuple(about["names"])
+        self.names = tuple(self.about["names"])
         self.__name__ = f"learned {'MLP' if self.cell is None else 'GRU'}"
 
     def __repr__(self) -> str:

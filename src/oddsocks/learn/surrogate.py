@@ -9,13 +9,12 @@ import numpy as np
 
 from oddsocks.checks import Signature, resolve_seed
 from oddsocks.core.columns import Columns
-from oddsocks.data.forms import Form, Observation
+from oddsocks.data.forms import Form, Observation, as_series
 from oddsocks.learn import features
 from oddsocks.learn.corpus import gather
-from oddsocks.learn.domain import Domain, flat_places
+from oddsocks.learn.domain import flat_places
 from oddsocks.learn.emulator import Emulator, Kind
 from oddsocks.learn.layers import Dense
-from oddsocks.learn.layout import Layout
 from oddsocks.learn.network import Network
 from oddsocks.learn.scales import channel_scales, parameter_scales
 from oddsocks.models.base import BaseModel
@@ -28,14 +27,9 @@ class Surrogate(Network, BaseModel):
 
     role = "surrogate"
 
-    def __init__(
-        self,
-        arrays: Mapping[str, np.ndarray],
-        layout: Layout,
-        domain: Domain,
-        about: dict[str, Any],
-    ) -> None:
-        super().__init__(arrays, layout, domain, about)
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        arrays, layout, domain, about = self.arrays, self.layout, self.domain, self.about
         self.first, self.second = self._dense("first"), self._dense("second")
         self.heads = tuple(map(Dense, arrays["heads"], arrays["biases"]))
         self.links = tuple(map(Dense, arrays["links"]))
@@ -76,7 +70,7 @@ class Surrogate(Network, BaseModel):
         self.check_data(observation.flat, self.places)
 
     def _check_kinds(self, flat: np.ndarray, places: np.ndarray) -> None:
-        seen, kinds = np.where(places < 0, np.nan, flat[places]), self.arrays["kinds"]
+        seen, kinds = as_series(flat, places), self.arrays["kinds"]
         wrong = (kinds != Kind.REAL) & (np.floor(seen) < seen) | (kinds == Kind.COUNT) & (seen < 0)
         if wrong.any():
             least = " of at least 0" * bool(kinds[wrong.any(axis=0)][0] == Kind.COUNT)

@@ -14,7 +14,7 @@ from oddsocks.core.trial import Field
 from oddsocks.methods.results import Result, collect, field
 from oddsocks.methods.target import Target
 from oddsocks.priors.prior import BoundPrior
-from oddsocks.runtime.job import THETA, Stage, Walk
+from oddsocks.runtime.job import THETA, Stage, Walk, total_counts
 from oddsocks.runtime.run import Run
 
 MOST_CHAINS = 1000
@@ -69,7 +69,7 @@ def unscored_rows(run: Run, thetas: np.ndarray) -> np.ndarray:
 
 def jump_share(walks: tuple[Walk, ...], dimensions: int) -> float:
     """How often to use the independence proposal, from how each kind of move did in warm-up."""
-    total = np.sum([walk.counts for walk in walks], axis=0)
+    total = total_counts(walks)
     leaps = (total[Count.LEAPS] + 1) / (total[Count.JUMPS] + 2)
     strides = (total[Count.MOVES] - total[Count.LEAPS] + 1) / (
         total[Count.STEPS] - total[Count.JUMPS] + 2
@@ -128,7 +128,7 @@ def _result(
         return None
     length = min(int(walk.counts[Count.STEPS]) for walk in walks) // thin
     rows, repeats = runs_of(walks, length)
-    total = np.sum([walk.counts for walk in walks], axis=0)
+    total = total_counts(walks)
     rate = float(total[Count.MOVES] / total[Count.STEPS])
     found = collect(run, rows, target, stage.epsilon, acceptance_rate=rate, chains=len(walks))
     return found._replace(repeats=repeats)

@@ -11,7 +11,7 @@ from oddsocks.core.kernel import Kernel
 from oddsocks.core.trial import Field
 from oddsocks.methods.chains import jump_share, runs_of
 from oddsocks.methods.proposal import fit_proposal
-from oddsocks.runtime.job import Gaussians, Stage, Walk
+from oddsocks.runtime.job import Gaussians, Stage, Walk, total_counts
 from oddsocks.runtime.run import Run
 
 STRIDE = 2.4  # the best step along one axis of a Gaussian, in standard deviations
@@ -75,7 +75,7 @@ def warm_up(
         stage = stage._replace(proposal=_fit(run, z[:, z.shape[1] // 4 :]), jump_share=0.5)
         walks = list(run.walk("warm-up", stage, walks, size, d))
         stage = stage._replace(jump_share=jump_share(tuple(walks), d))
-        total = np.sum([walk.counts for walk in walks], axis=0)
+        total = total_counts(walks)
         if steps is None and total[Count.LEAPS] > (0.6 if attempt else 0.75) * total[Count.JUMPS]:
             break
         size = size if steps is not None else int(1.4 * size)

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsocks.checks import fits_in_memory, resolve_seed, stream_key
 from oddsocks.core.columns import Columns
-from oddsocks.data.forms import Form, Observation
+from oddsocks.data.forms import Form, Observation, as_series
 from oddsocks.models.base import BaseModel
 from oddsocks.posterior.posterior import central
 from oddsocks.posterior.storage import check_model
@@ -121,7 +121,7 @@ def replicates_by_channel(post: Posterior) -> Replicates:
     # Shorter channels are padded by repeating their last entry, with no observation there.
     places, observed = form.grid(), backdrop.observed
     if observed is not None:
-        observed = np.where(places < 0, np.nan, observed.ravel()[places])
+        observed = as_series(observed.ravel(), places)
     axes = getattr(form, "axes", [np.arange(len(places))])
     times = np.asarray(axes[0]) if axes[0].dtype.kind in "iufM" else None
     labels = list(form.keys or (axes[1] if len(axes) > 1 else ()))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,6 +69,11 @@ class Walk(NamedTuple):
         return cls(current, scales, np.zeros(Count.COUNTS, np.int64))
 
 
+def total_counts(walks: Iterable[Walk]) -> np.ndarray:
+    """Over all the chains, indexed by `Count`."""
+    return np.sum([walk.counts for walk in walks], axis=0)
+
+
 class Job(NamedTuple):
     """It crosses to each worker once. Without a metric, candidates are scored by likelihood."""
 
@@ -92,8 +97,8 @@ class Job(NamedTuple):
     @property
     def cycle(self) -> int:
         """Steps of a chain whose independence proposals are drawn together."""
-        size = self.observation.form.size if self.model.batch else 1
-        return max(min(256, 4096 // self.prior.space.dimensions, 2**21 // size), 20)
+        most = batch_size(self.observation.form) if self.model.batch else 256
+        return max(min(256, 4096 // self.prior.space.dimensions, most), 20)
 
     def thetas(self, rows: np.ndarray) -> np.ndarray:
         return rows[:, THETA : THETA + self.width]

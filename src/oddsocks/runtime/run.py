@@ -12,13 +12,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from oddsocks.checks import MOST_SIMULATIONS
 from oddsocks.core.chain import Count
 from oddsocks.core.trial import Field
 from oddsocks.runtime.checkpoint import Checkpoint, Journal
-from oddsocks.runtime.job import Job, Stage, Walk
+from oddsocks.runtime.job import Job, Stage, Walk, total_counts
 from oddsocks.runtime.progress import Progress
 from oddsocks.runtime.selection import Selection, Tally
 from oddsocks.runtime.workers import Outcome, Workers
@@ -157,7 +155,7 @@ class Run:
             )
 
         waiting = [chain for chain, walk in enumerate(walks) if unfinished(walk)]
-        total = np.sum([walk.counts for walk in walks], axis=0)
+        total = total_counts(walks)
         while waiting or pool.running:
             left = steps * len(walks) - int(total[Count.STEPS])
             pool.spread(left)

@@ -70,9 +70,6 @@ class Network:
     def _numbers(self) -> dict[Any, int]:
         return {label: number for number, label in enumerate(self.labels)}
 
-    def __contains__(self, label: Any) -> bool:
-        return label in (self.labels if isinstance(self.labels, range) else self._numbers)
-
     def find(self, labels: Iterable[Any], who: str) -> np.ndarray:
         """The numbers of these people, in their order."""
         if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
