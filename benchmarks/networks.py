@@ -76,7 +76,7 @@ def accuracy(model, summary, surrogate, simulations, trials):
 def against_pytorch(model, summary, surrogate):
     import torch
 
-    from oddsocks.learn import modules
+    from oddsocks.neural import modules
 
     def restored(module, network):
         module.load_state_dict({k: torch.tensor(network.arrays[k]) for k in module.state_dict()})
@@ -100,8 +100,8 @@ def against_pytorch(model, summary, surrogate):
 
     module = restored(modules.Emulator(surrogate.arrays, 60, np.zeros(1)), surrogate)
     scorer = surrogate.likelihood(surrogate.bind(PRIOR).columns, surrogate.observe(flat[0]))
-    np.testing.assert_allclose(scorer.log_likelihoods(theta), -module(theta, series), rtol=1e-4)
-    ratio = seconds(lambda: module(theta, series)) / seconds(lambda: scorer.log_likelihoods(theta))
+    np.testing.assert_allclose(scorer.run(theta), -module(theta, series), rtol=1e-4)
+    ratio = seconds(lambda: module(theta, series)) / seconds(lambda: scorer.run(theta))
     yield "surrogate's likelihood of one series", "PyTorch", ratio, 10.0, "x"
 
 

@@ -4,37 +4,37 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from oddsocks.checking.calibrate import calibrate as calibrate
-    from oddsocks.checking.compare import compare as compare
-    from oddsocks.checks import SamplingWarning as SamplingWarning
-    from oddsocks.learn.summary import learn_summary as learn_summary
-    from oddsocks.learn.surrogate import learn_surrogate as learn_surrogate
+    from oddsocks.assessment.calibrate import calibrate as calibrate
+    from oddsocks.assessment.compare import compare as compare
+    from oddsocks.epidemics.model import NetworkSIR as NetworkSIR
     from oddsocks.models.function import Model as Model
-    from oddsocks.models.sir.model import NetworkSIR as NetworkSIR
+    from oddsocks.models.reference_table import Table as Table
     from oddsocks.models.socks import Socks as Socks
     from oddsocks.models.socks import socks_log_likelihood as socks_log_likelihood
-    from oddsocks.models.table import Table as Table
+    from oddsocks.neural.summary import learn_summary as learn_summary
+    from oddsocks.neural.surrogate import learn_surrogate as learn_surrogate
     from oddsocks.posterior.posterior import Posterior as Posterior
     from oddsocks.posterior.storage import load as load
     from oddsocks.priors.prior import Prior as Prior
     from oddsocks.sampler import Sampler as Sampler
+    from oddsocks.validation import SamplingWarning as SamplingWarning
 
 __version__ = "0.1.0"
 
 # A name is imported when it is first used, so that a program pays only for what it calls.
 _HOMES = {
     "Model": "models.function",
-    "NetworkSIR": "models.sir.model",
+    "NetworkSIR": "epidemics.model",
     "Posterior": "posterior.posterior",
     "Prior": "priors.prior",
     "Sampler": "sampler",
-    "SamplingWarning": "checks",
+    "SamplingWarning": "validation",
     "Socks": "models.socks",
-    "Table": "models.table",
-    "calibrate": "checking.calibrate",
-    "compare": "checking.compare",
-    "learn_summary": "learn.summary",
-    "learn_surrogate": "learn.surrogate",
+    "Table": "models.reference_table",
+    "calibrate": "assessment.calibrate",
+    "compare": "assessment.compare",
+    "learn_summary": "neural.summary",
+    "learn_surrogate": "neural.surrogate",
     "load": "posterior.storage",
     "socks_log_likelihood": "models.socks",
 }

@@ -11,13 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import (
-    SamplingWarning,
-    fits_in_memory,
-    resolve_seed,
-    stream_key,
-    whole_number,
-)
+from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.data.metric import Metric
 from oddsocks.methods.chains import check_schedule
 from oddsocks.methods.mcmc import mcmc
@@ -27,7 +21,7 @@ from oddsocks.methods.results import Result
 from oddsocks.methods.smc import smc
 from oddsocks.methods.target import Target, choose_target
 from oddsocks.models.function import as_model
-from oddsocks.models.table import Table
+from oddsocks.models.reference_table import Table
 from oddsocks.posterior.exact import ExactPosterior
 from oddsocks.posterior.posterior import About, Context, Posterior
 from oddsocks.priors.prior import Prior
@@ -36,6 +30,12 @@ from oddsocks.runtime.job import Job
 from oddsocks.runtime.progress import Progress
 from oddsocks.runtime.run import Run
 from oddsocks.runtime.workers import Workers, check_workers
+from oddsocks.validation import (
+    SamplingWarning,
+    fits_in_memory,
+    resolve_seed,
+    whole_number,
+)
 
 Path = str | os.PathLike[str]
 Start = Mapping[str, Any] | Sequence[Mapping[str, Any]]
@@ -251,7 +251,7 @@ class Sampler:
             checkpoint = Checkpoint(path, call, seed, seeded=self.seed is not None)
             seed = checkpoint.seed
         finish = partial(self._posterior, method.__name__, seed)
-        key = stream_key(seed, "fit")
+        key = stream_key(seed, Purpose.FIT)
         with self._run(key, budget, checkpoint, method is metropolis, **extras) as run:
             try:
                 result = method(run, *settings)

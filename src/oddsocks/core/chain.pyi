@@ -6,7 +6,8 @@ from oddsocks.core.kernel import Kernel
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.model import Simulator
 from oddsocks.core.moves import Move
-from oddsocks.core.trial import Rows, Trial
+from oddsocks.core.rows import Rows
+from oddsocks.core.trial import Trial
 
 class Count(IntEnum):
     STEPS = 0

@@ -5,11 +5,12 @@ from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.kernel cimport GAUSSIAN, LIKELIHOOD, Kernel, log_kernel, stretch
 from oddsocks.core.mixture cimport Mixture
-from oddsocks.core.model cimport Simulator
+from oddsocks.core.model cimport Likelihood, Watch
 from oddsocks.core.moves cimport Move
 from oddsocks.core.numbers cimport copy
-from oddsocks.core.random cimport Rng, exponential, mix, stream
-from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, THETA, TICKET, Rows, Trial
+from oddsocks.core.random cimport Rng, Stream, exponential, mix, stream
+from oddsocks.core.rows cimport Rows
+from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, THETA, TICKET, Trial
 
 import numpy as np
 
@@ -22,14 +23,14 @@ cpdef enum Count:
 @cython.final
 cdef class Screen:
     """A surrogate's log-likelihood, flattened above `knee` and floored, for delayed acceptance."""
-    cdef Simulator surrogate
+    cdef Likelihood surrogate
     cdef double knee, slope, floor
 
-    def __init__(self, Simulator surrogate, knee, slope, floor):
+    def __init__(self, Likelihood surrogate, knee, slope, floor):
         self.surrogate, self.knee, self.slope, self.floor = surrogate, knee, slope, floor
 
-    cdef int score(self, const double* theta, double* value) except -1 nogil:
-        self.surrogate.log_likelihood(theta, value)
+    cdef int score(self, const double* theta, Watch watch, double* value) except -1 nogil:
+        self.surrogate.evaluate(Stream(0, 0), theta, -INFINITY, watch, value)
         value[0] = (value[0] - self.knee) * self.slope
         value[0] = min(value[0], 0.0) if value[0] > self.floor else self.floor
         return 0
@@ -105,7 +106,7 @@ cdef class Chain:
         if self.current[<int>DISTANCE] < INFINITY:
             self.score = log_kernel(kernel, self.current[<int>DISTANCE], epsilon)
         if screen is not None:
-            screen.score(&self.current[<int>THETA], &self.screened)
+            screen.score(&self.current[<int>THETA], trial, &self.screened)
 
     def run(self, int64_t origin, int64_t stop, int64_t length, int64_t thin, int64_t budget,
             double last_ticket):
@@ -187,7 +188,7 @@ cdef class Chain:
         cdef double level = log_uniform + self.score - log_ratio
         if self.screen is not None:
             # Delayed acceptance (Christen and Fox 2005): the second stage undoes the first's bias.
-            self.screen.score(candidate + <int>THETA, &screened)
+            self.screen.score(candidate + <int>THETA, self.trial, &screened)
             level += screened - self.screened
             if -exponential(rng) > screened - self.screened:
                 return 0

@@ -1,8 +1,8 @@
-# The contract between the loops and a model. A thread makes its own Simulator and Watch for each
-# block of work, so both may hold scratch space. Failure is an exception, signalled by -1.
+# The contract between the loops and a model. A thread makes its own of these objects for each
+# block of work, so all may hold scratch space. Failure is an exception, signalled by -1.
 from libc.stdint cimport int64_t, uint64_t
 
-from oddsocks.core.random cimport Rng
+from oddsocks.core.random cimport Rng, Stream
 
 
 cdef int out_of_memory() except -1 nogil
@@ -27,15 +27,21 @@ cdef class Simulator:
     cdef readonly bint batched
 
     # For a batched model, in place of `simulate`: the outputs for `count` rows of `width`
-    # parameters, whose tickets run on from `ticket`. They last until the next call.
-    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+    # parameters, whose indices run on from `index`. They last until the next call.
+    cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
                                       Py_ssize_t width, Py_ssize_t count,
                                       Watch watch) except NULL nogil
     # Writes `size` outputs, drawing from `rng` alone. Stopping early must not change them.
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil
-    # Of the observation that this simulator was built with.
-    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil
+
+
+# Of the observation that it was built with.
+cdef class Likelihood:
+    # Sets `value` to the log of the likelihood, or of an unbiased estimate that draws from
+    # `source` alone. It may give -inf for any value below `least`.
+    cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
+                      double* value) except -1 nogil
 
 
 # A function from the outputs, with NaN at each gap, to `size` summaries.

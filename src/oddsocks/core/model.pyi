@@ -11,9 +11,11 @@ class Simulator:
     size: int
     batched: bool
     def run(
-        self, thetas: np.ndarray, key: int, tickets: np.ndarray, watch: Watch
+        self, thetas: np.ndarray, key: int, indices: np.ndarray, watch: Watch
     ) -> np.ndarray: ...
-    def log_likelihoods(self, thetas: np.ndarray) -> np.ndarray: ...
+
+class Likelihood:
+    def run(self, thetas: np.ndarray, key: int = ...) -> np.ndarray: ...
 
 class Summary:
     size: int

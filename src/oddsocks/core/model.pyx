@@ -1,5 +1,6 @@
 """The base classes of the model contract."""
 from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from oddsocks.core.random cimport stream
@@ -43,7 +44,7 @@ cdef int check_interrupts(bint cancelled) except -1 with gil:
 
 
 cdef class Simulator:
-    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+    cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
                                       Py_ssize_t width, Py_ssize_t count,
                                       Watch watch) except NULL nogil:
         with gil:
@@ -54,39 +55,45 @@ cdef class Simulator:
         with gil:
             raise NotImplementedError
 
-    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
-        with gil:
-            raise NotImplementedError
-
-    def run(self, const double[:, ::1] thetas, uint64_t key, const int64_t[::1] tickets,
+    def run(self, const double[:, ::1] thetas, uint64_t key, const int64_t[::1] indices,
             Watch watch):
-        """The whole output for each row of parameters, from the stream of its ticket.
+        """The whole output for each row of parameters, from the stream of its index.
 
-        A batched model takes the tickets to be consecutive.
+        A batched model takes the indices to be consecutive.
         """
-        cdef Py_ssize_t i, count = tickets.shape[0]
+        cdef Py_ssize_t i, count = indices.shape[0]
         cdef double[:, ::1] outputs = np.empty((count, self.size))
         cdef Rng rng
         cdef const double* batch
         with nogil:
             if self.batched:
                 batch = self.simulate_batch(
-                    key, tickets[0], &thetas[0, 0], thetas.shape[1], count, watch
+                    key, indices[0], &thetas[0, 0], thetas.shape[1], count, watch
                 )
                 memcpy(&outputs[0, 0], batch, count * self.size * sizeof(double))
             else:
                 for i in range(count):
-                    rng = stream(key, tickets[i])
+                    rng = stream(key, indices[i])
                     self.simulate(&rng, &thetas[i, 0], &outputs[i, 0], watch)
                     watch.spend(1)
         return np.asarray(outputs)
 
-    def log_likelihoods(self, const double[:, ::1] thetas):
+
+cdef class Likelihood:
+    cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
+                      double* value) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    def run(self, const double[:, ::1] thetas, uint64_t key=0):
+        """The log-likelihood of each row of parameters. Only an estimate depends on `key`."""
         cdef Py_ssize_t i
+        cdef Watch watch = Watch(NEVER)
         cdef double[::1] values = np.empty(thetas.shape[0])
         with nogil:
             for i in range(thetas.shape[0]):
-                self.log_likelihood(&thetas[i, 0], &values[i])
+                self.evaluate(Stream(key, i), &thetas[i, 0], -INFINITY, watch, &values[i])
+                watch.spend(1)
         return np.asarray(values)
 
 

@@ -1,5 +1,6 @@
-# Random streams. A stream is a function of the seed's `key` and a `ticket`, which numbers a
-# simulation within a run, so no result depends on who ran it or when.
+# Random streams. A stream is a function of a `key`, which stands for the seed and a purpose, and
+# an `index`, which numbers a simulation within a run. So no result depends on who ran it or when.
+# Saved forecasts replay these streams: no later release may change what they give.
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 
@@ -7,6 +8,11 @@ from libc.stdint cimport int64_t, uint64_t
 cdef extern from "portable.h" nogil:
     uint64_t next_digit "od_next_digit"(uint64_t* word, uint64_t base)
 
+
+# Names a stream, for code that may not need to start it.
+ctypedef struct Stream:
+    uint64_t key
+    int64_t index
 
 # The state of SFC64, in NumPy's order.
 ctypedef struct Rng:
@@ -37,8 +43,8 @@ cdef inline uint64_t mix(uint64_t x) noexcept nogil:
     return x ^ (x >> 31)
 
 
-cdef inline Rng stream(uint64_t key, uint64_t ticket) noexcept nogil:
-    cdef uint64_t x = key + ticket * 0x9E3779B97F4A7C15ULL
+cdef inline Rng stream(uint64_t key, uint64_t index) noexcept nogil:
+    cdef uint64_t x = key + index * 0x9E3779B97F4A7C15ULL
     return Rng(mix(x), mix(x ^ 0x6A09E667F3BCC908ULL), mix(x ^ 0xBB67AE8584CAA73BULL), 1)
 
 

@@ -109,16 +109,16 @@ cdef class NumpyStream:
         (<Rng*>self.state)[0] = rng[0]
         self.state[4] = 0  # NumPy's spare half word
 
-    def at(self, uint64_t key, uint64_t ticket):
+    def at(self, uint64_t key, uint64_t index):
         """The generator, moved to the start of a stream."""
-        cdef Rng rng = stream(key, ticket)
+        cdef Rng rng = stream(key, index)
         self.move_to(&rng)
         return self.generator
 
 
-def sample(str kind, uint64_t key, uint64_t ticket, Py_ssize_t count):
+def sample(str kind, uint64_t key, uint64_t index, Py_ssize_t count):
     """The first "bits", "normal" or "exponential" values of a stream."""
-    cdef Rng rng = stream(key, ticket)
+    cdef Rng rng = stream(key, index)
     if kind == "bits":
         return np.array([bits(&rng) for _ in range(count)], np.uint64)
     return np.array([normal(&rng) if kind == "normal" else exponential(&rng) for _ in range(count)])

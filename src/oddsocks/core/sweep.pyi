@@ -2,7 +2,8 @@ import numpy as np
 
 from oddsocks.core.kernel import Kernel
 from oddsocks.core.mixture import Mixture
-from oddsocks.core.trial import Rows, Trial
+from oddsocks.core.rows import Rows
+from oddsocks.core.trial import Trial
 
 class Sweep:
     accepted: Rows

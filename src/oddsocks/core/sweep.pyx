@@ -7,7 +7,8 @@ from oddsocks.core.kernel cimport LIKELIHOOD, UNIFORM, Kernel, stretch
 from oddsocks.core.mixture cimport Mixture
 from oddsocks.core.numbers cimport copy
 from oddsocks.core.random cimport Rng, exponential, mix, stream
-from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, REACH, THETA, TICKET, Rows, Trial
+from oddsocks.core.rows cimport Rows
+from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, REACH, THETA, TICKET, Trial
 
 import numpy as np
 

@@ -1,7 +1,7 @@
 # One candidate's trial: simulate, summarise, and measure the distance to the observation.
 from libc.stdint cimport int64_t, uint64_t
 
-from oddsocks.core.model cimport Simulator, Summary, Watch
+from oddsocks.core.model cimport Likelihood, Simulator, Summary, Watch
 
 
 cpdef enum Norm:
@@ -15,6 +15,7 @@ cpdef enum Field:
 
 cdef class Trial(Watch):
     cdef Simulator simulator
+    cdef Likelihood likelihood
     cdef Summary summary  # None if the outputs are the series below
     cdef object custom, scratch
     cdef Norm norm
@@ -41,13 +42,3 @@ cdef class Trial(Watch):
     cdef void advance(self, const double* series, Py_ssize_t end,
                       bint excess_only=*) noexcept nogil
     cdef int finish(self, const double* output, double* distance) except -1 nogil
-
-
-# A list of rows that grows without the GIL.
-cdef class Rows:
-    cdef double* data
-    cdef readonly Py_ssize_t count, width
-    cdef Py_ssize_t capacity
-
-    # The first of `count` new rows. Earlier pointers into the list are then stale.
-    cdef double* extend(self, Py_ssize_t count) except NULL nogil

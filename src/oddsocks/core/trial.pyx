@@ -1,24 +1,24 @@
 """From a candidate to its distance."""
 cimport cython
 from libc.math cimport INFINITY, NAN, copysign, fabs, isfinite, sqrt
-from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy, memmove
+from libc.string cimport memmove
 
-from oddsocks.core.model cimport out_of_memory
 from oddsocks.core.numbers cimport all_finite
-from oddsocks.core.random cimport Rng, stream
+from oddsocks.core.random cimport Rng, Stream, stream
 
 import numpy as np
 
 
 @cython.final
 cdef class Trial(Watch):
-    def __init__(self, Simulator simulator, cancelled, metric=None):
+    def __init__(self, simulator, cancelled, metric=None):
         """Without a `metric`, the distance is minus the log-likelihood."""
-        self.simulator, self.cancelled = simulator, cancelled
+        self.cancelled = cancelled
         self.summaries = np.empty(1)
         if metric is None:
+            self.likelihood = simulator
             return
+        self.simulator = simulator
         self.summary = metric.compile_summary()
         self.observed, self.weights, self.gaps = metric.target, metric.weights, metric.gaps
         self.norm, self.custom = metric.norm, metric.custom
@@ -57,7 +57,7 @@ cdef class Trial(Watch):
         cdef const double* output
         cdef Rng rng
         if self.size == 0:
-            self.simulator.log_likelihood(theta, distance)
+            self.likelihood.evaluate(Stream(key, ticket), theta, -limit, self, distance)
             distance[0] = -distance[0] if distance[0] < INFINITY else NAN
             return 0
         self.begin(limit)
@@ -177,31 +177,3 @@ cdef int compare_whole(Trial trial, double* distance) except -1 with gil:
         distance[0] += fabs(trial.summaries[i] - trial.ordered[i])
     distance[0] *= trial.sample_weight / count
     return 0
-
-
-@cython.final
-cdef class Rows:
-    def __init__(self, Py_ssize_t width):
-        self.width = width
-
-    def __dealloc__(self):
-        free(self.data)
-
-    cdef double* extend(self, Py_ssize_t count) except NULL nogil:
-        cdef Py_ssize_t capacity = 2 * self.capacity + count
-        cdef double* grown
-        if self.count + count > self.capacity:
-            grown = <double*>realloc(self.data, capacity * self.width * sizeof(double))
-            if grown == NULL:
-                out_of_memory()
-            self.data, self.capacity = grown, capacity
-        self.count += count
-        return self.data + (self.count - count) * self.width
-
-    def array(self):
-        rows = np.empty((self.count, self.width))
-        cdef double[:, ::1] view = rows
-        if self.count:
-            with nogil:
-                memcpy(&view[0, 0], self.data, self.count * self.width * sizeof(double))
-        return rows

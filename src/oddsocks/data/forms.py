@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import did_you_mean, listing
 from oddsocks.core.columns import as_integers
+from oddsocks.validation import did_you_mean, listing
 
 MOST_OUTPUTS = 10**7
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import one_of
 from oddsocks.core.model import NEVER, Summary
 from oddsocks.core.trial import Norm, Trial
 from oddsocks.data._forms import FunctionSummary
 from oddsocks.data.forms import Form, Observation, form_of, numbers
+from oddsocks.validation import one_of
 
 # Each built-in summary can be undone, so an exact match of summaries is one of the data.
 SERIES_SUMMARIES = ("identity", "cumulative", "sqrt")

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.checks import Signature, whole_number
 from oddsocks.core.chain import Count
 from oddsocks.core.trial import Field
 from oddsocks.methods.results import Result, collect, field
@@ -16,6 +15,7 @@ from oddsocks.methods.target import Target
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.runtime.job import THETA, Stage, Walk, total_counts
 from oddsocks.runtime.run import Run
+from oddsocks.validation import Signature, whole_number
 
 MOST_CHAINS = 1000
 MOST_STEPS = 10**9  # a chain, in one stage

@@ -57,7 +57,7 @@ def _find_starts(run: Run, count: int) -> np.ndarray:
 def _score_starts(run: Run, thetas: np.ndarray) -> np.ndarray:
     job = run.job
     rows = unscored_rows(run, thetas)
-    scores = job.model.likelihood(job.prior.columns, job.observation).log_likelihoods(thetas)
+    scores = job.model.likelihood(job.prior.columns, job.observation).run(thetas)
     if not np.isfinite(scores).all():
         point = job.prior.columns.split(thetas[~np.isfinite(scores)][:1])
         shown = {name: value[0].tolist() for name, value in point.items()}

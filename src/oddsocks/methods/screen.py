@@ -61,7 +61,7 @@ def fit_screen(run: Run, rows: np.ndarray, weights: np.ndarray) -> tuple[float, 
     """
     job = run.job
     surrogate = job.surrogate.likelihood(job.prior.columns, job.observation)
-    scores = surrogate.log_likelihoods(np.ascontiguousarray(job.thetas(rows)))
+    scores = surrogate.run(np.ascontiguousarray(job.thetas(rows)))
     scores = np.nan_to_num(scores, nan=-1e300, neginf=-1e300)
     knee, middle = np.quantile(scores, [0.02, 0.5], weights=weights, method="inverted_cdf")
     return float(knee), float(1 / max(middle - knee, 1)), SCREEN_FLOOR

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.checks import one_of
 from oddsocks.core.kernel import Kernel
 from oddsocks.core.trial import Field, Norm
 from oddsocks.data.metric import Metric
 from oddsocks.runtime.job import Gaussians, Stage
 from oddsocks.runtime.run import Run
 from oddsocks.runtime.selection import Selection, Tally
+from oddsocks.validation import one_of
 
 KERNELS = {kernel.name.lower(): kernel for kernel in Kernel if kernel != Kernel.LIKELIHOOD}
 

@@ -4,7 +4,7 @@ from typing import Any
 import numpy as np
 
 from oddsocks.core.columns import Columns
-from oddsocks.core.model import Simulator
+from oddsocks.core.model import Likelihood, Simulator
 from oddsocks.data.forms import Form
 
 def blame(error: BaseException, parameters: Any) -> None: ...
@@ -13,6 +13,9 @@ class Function(Simulator):
     def __init__(
         self, function: Any, columns: Columns, form: Form, observed: Any = None
     ) -> None: ...
+
+class FunctionLikelihood(Likelihood):
+    def __init__(self, function: Function) -> None: ...
 
 class Batched(Function): ...
 

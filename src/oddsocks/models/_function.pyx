@@ -5,8 +5,8 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from oddsocks.core.columns cimport Columns, vector
-from oddsocks.core.model cimport Simulator, Watch
-from oddsocks.core.random cimport NumpyStream, Rng, stream
+from oddsocks.core.model cimport Likelihood, Simulator, Watch
+from oddsocks.core.random cimport NumpyStream, Rng, Stream, stream
 from oddsocks.data._forms cimport store
 
 from types import FunctionType
@@ -70,6 +70,18 @@ cdef class Function(Simulator):
 
 
 @cython.final
+cdef class FunctionLikelihood(Likelihood):
+    cdef Function function
+
+    def __init__(self, Function function):
+        self.function = function
+
+    cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
+                      double* value) except -1 nogil:
+        return self.function.log_likelihood(theta, value)
+
+
+@cython.final
 cdef class Batched(Function):
     """A function of arrays of parameters, which returns one row a simulation."""
     cdef const double[:, ::1] outputs
@@ -77,10 +89,10 @@ cdef class Batched(Function):
     def __cinit__(self):
         self.batched = True
 
-    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+    cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
                                       Py_ssize_t width, Py_ssize_t count,
                                       Watch watch) except NULL nogil:
-        cdef Rng rng = stream(key, ticket)
+        cdef Rng rng = stream(key, index)
         self.source.move_to(&rng)
         self.call_batch(thetas, count)
         return &self.outputs[0, 0]

@@ -1,6 +1,6 @@
 import numpy as np
 
-from oddsocks.core.model import Simulator
+from oddsocks.core.model import Likelihood, Simulator
 
 class Urn(Simulator):
     def __init__(
@@ -9,9 +9,10 @@ class Urn(Simulator):
         nearest: bool,
         n_socks: int,
         prop_pairs: int,
-        singles: int = 0,
-        pairs: int = 0,
     ) -> None: ...
+
+class UrnLikelihood(Likelihood):
+    def __init__(self, urn: Urn, singles: int, pairs: int) -> None: ...
 
 def log_chances(
     singles: np.ndarray, pairs: np.ndarray, n_pairs: np.ndarray, n_odd: np.ndarray

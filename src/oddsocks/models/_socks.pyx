@@ -3,9 +3,9 @@ cimport cython
 from libc.math cimport INFINITY, M_LN2, M_PI, fabs, log, log1p, rint
 from libc.stdint cimport int64_t, uint64_t
 
-from oddsocks.core.model cimport Simulator, Watch
-from oddsocks.core.random cimport Rng, bits, next_digit, stream
-from oddsocks.core.trial cimport Rows
+from oddsocks.core.model cimport Likelihood, Simulator, Watch
+from oddsocks.core.random cimport Rng, Stream, bits, next_digit, stream
+from oddsocks.core.rows cimport Rows
 
 import math
 
@@ -45,19 +45,18 @@ cdef inline int64_t draw_socks(Rng* rng, uint64_t n, uint64_t pairs, uint64_t dr
 
 @cython.final
 cdef class Urn(Simulator):
-    cdef int64_t picked, singles, pairs
+    cdef int64_t picked
     cdef Py_ssize_t n_socks, prop_pairs
     cdef bint nearest
     cdef Rows outputs
 
-    def __init__(self, picked, nearest, n_socks, prop_pairs, singles=0, pairs=0):
-        """`n_socks` and `prop_pairs` are places in theta. An observed count of -1 is a gap."""
+    def __init__(self, picked, nearest, n_socks, prop_pairs):
+        """`n_socks` and `prop_pairs` are places in theta."""
         self.size, self.picked, self.nearest = 2, picked, nearest
         self.n_socks, self.prop_pairs = n_socks, prop_pairs
-        self.singles, self.pairs = singles, pairs
         self.batched, self.outputs = True, Rows(2)
 
-    cdef const double* simulate_batch(self, uint64_t key, int64_t ticket, const double* thetas,
+    cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
                                       Py_ssize_t width, Py_ssize_t count,
                                       Watch watch) except NULL nogil:
         cdef Py_ssize_t i
@@ -71,7 +70,7 @@ cdef class Urn(Simulator):
             outputs[2 * i] = n
             outputs[2 * i + 1] = count_pairs(n, thetas[i * width + self.prop_pairs], self.nearest)
         for i in range(count):
-            rng, n = stream(key, ticket + i), <int64_t>outputs[2 * i]
+            rng, n = stream(key, index + i), <int64_t>outputs[2 * i]
             drawn = min(self.picked, n)
             pairs = draw_socks(&rng, n, <int64_t>outputs[2 * i + 1], drawn)
             outputs[2 * i], outputs[2 * i + 1] = drawn - 2 * pairs, pairs
@@ -79,7 +78,21 @@ cdef class Urn(Simulator):
                 watch.spend(drawn >> 5)
         return outputs
 
-    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
+
+@cython.final
+cdef class UrnLikelihood(Likelihood):
+    cdef int64_t picked, singles, pairs
+    cdef Py_ssize_t n_socks, prop_pairs
+    cdef bint nearest
+
+    def __init__(self, Urn urn, int64_t singles, int64_t pairs):
+        """An observed count of -1 is a gap."""
+        self.picked, self.nearest = urn.picked, urn.nearest
+        self.n_socks, self.prop_pairs = urn.n_socks, urn.prop_pairs
+        self.singles, self.pairs = singles, pairs
+
+    cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
+                      double* value) except -1 nogil:
         cdef int64_t n = <int64_t>theta[self.n_socks], drawn = min(self.picked, n)
         cdef int64_t whole = count_pairs(n, theta[self.prop_pairs], self.nearest)
         cdef int64_t pairs = self.pairs if self.pairs >= 0 else (drawn - self.singles) >> 1

@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import (
-    Range,
-    Signature,
-    fits_in_memory,
-    resolve_seed,
-    stream_key,
-    whole_number,
-)
 from oddsocks.core.columns import Columns
-from oddsocks.core.model import Simulator
+from oddsocks.core.model import Likelihood, Simulator
+from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.data.forms import Form, Observation
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.runtime.outputs import simulate_rows
 from oddsocks.runtime.workers import check_workers
+from oddsocks.validation import (
+    Range,
+    Signature,
+    fits_in_memory,
+    resolve_seed,
+    whole_number,
+)
 
 
 class BaseModel:
@@ -57,7 +57,7 @@ class BaseModel:
         """A new simulator for one thread, which finds its parameters at `columns`."""
         raise NotImplementedError
 
-    def likelihood(self, columns: Columns, observation: Observation) -> Simulator:
+    def likelihood(self, columns: Columns, observation: Observation) -> Likelihood:
         raise TypeError(f"{type(self).__name__} has no likelihood: use rejection, mcmc or smc")
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -84,7 +84,7 @@ class BaseModel:
     ) -> Any:
         """Simulates once for each set of parameters, which broadcast as in NumPy."""
         columns, thetas, shape = self.tabulate(parameters, more, size)
-        key = stream_key(resolve_seed(seed), "simulate")
+        key = stream_key(resolve_seed(seed), Purpose.SIMULATE)
         form, outputs = self.outputs(columns, thetas, key, check_workers(workers))
         if not shape:
             return form.build(outputs[0])

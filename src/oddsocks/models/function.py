@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import Signature
 from oddsocks.core.columns import Columns
 from oddsocks.core.random import NumpyStream
 from oddsocks.data.forms import Form, Observation, form_of, is_pandas
-from oddsocks.models._function import Batched, Function, blame
+from oddsocks.models._function import Batched, Function, FunctionLikelihood, blame
 from oddsocks.models.base import BaseModel
 from oddsocks.priors.prior import BoundPrior
+from oddsocks.validation import Signature
 
 
 def _is_jitted(function: Any) -> bool:
@@ -106,15 +106,15 @@ class Model(BaseModel):
             return compile_simulator(self.function, columns, form)
         return (Batched if self.batch else Function)(self.function, columns, form)
 
-    def likelihood(self, columns: Columns, observation: Observation) -> Function:
+    def likelihood(self, columns: Columns, observation: Observation) -> FunctionLikelihood:
         columns, observed = self._taken(columns, True), observation.given
         if isinstance(observed, list) and self.function is not None:
             observed = observation.form.build(observation.flat.copy())
         if _is_jitted(self.log_likelihood):
             from oddsocks.models.jit import compile_likelihood
 
-            return compile_likelihood(self.log_likelihood, columns, observed)
-        return Function(self.log_likelihood, columns, Form(()), observed)
+            return FunctionLikelihood(compile_likelihood(self.log_likelihood, columns, observed))
+        return FunctionLikelihood(Function(self.log_likelihood, columns, Form(()), observed))
 
     def outputs(
         self, columns: Columns, thetas: np.ndarray, key: int, workers: Any, form: Form | None = None

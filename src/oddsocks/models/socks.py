@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import Range, counts, one_of, whole_number
 from oddsocks.core.columns import Columns
 from oddsocks.data.forms import Form, Keyed, Observation
-from oddsocks.models._socks import Urn, log_chances, pairs_in_wash
+from oddsocks.models._socks import Urn, UrnLikelihood, log_chances, pairs_in_wash
 from oddsocks.models.base import BaseModel
+from oddsocks.validation import Range, counts, one_of, whole_number
 
 MOST_SOCKS = 2**53
 MOST_PICKED = 10**9  # a simulation then takes a few seconds
@@ -65,14 +65,12 @@ class Socks(BaseModel):
         return Observation(self.form, flat)
 
     def simulator(self, columns: Columns, form: Form) -> Urn:
-        return self._urn(columns)
-
-    def likelihood(self, columns: Columns, observation: Observation) -> Urn:
-        return self._urn(columns, *(int(x) if x >= 0 else -1 for x in observation.flat.tolist()))
-
-    def _urn(self, columns: Columns, *observed: int) -> Urn:
         places = columns.places["n_socks"].start, columns.places["prop_pairs"].start
-        return Urn(self.picked, self.rounding == "nearest", *places, *observed)
+        return Urn(self.picked, self.rounding == "nearest", *places)
+
+    def likelihood(self, columns: Columns, observation: Observation) -> UrnLikelihood:
+        singles, pairs = np.nan_to_num(observation.flat, nan=-1).astype(int).tolist()
+        return UrnLikelihood(self.simulator(columns, self.form), singles, pairs)
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         n_socks = values["n_socks"].astype(np.int64, copy=False)

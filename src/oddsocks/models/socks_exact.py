@@ -64,7 +64,7 @@ def enumerate_washes(model: Any, prior: BoundPrior, observation: Observation) ->
         n, lower, upper, shares = _cells(model, sizes, share, prior)
         rows = prior.columns.join({"n_socks": n, "prop_pairs": shares}, len(n))
         with np.errstate(divide="ignore"):
-            heights = size.entry.logpmf(sizes)[n - start] + likelihood.log_likelihoods(rows)
+            heights = size.entry.logpmf(sizes)[n - start] + likelihood.run(rows)
             log_evidence = np.logaddexp(log_evidence, logsumexp(heights + np.log(upper - lower)))
         parts.append((n, lower, upper, shares, heights))
         start = sizes[-1] + 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from oddsocks.checks import optional
+from oddsocks.validation import optional
 
 INK, LIGHT, FAINT, ACCENT = "#1f5f9e", "#7aa9d6", "#8c8c8c", "#c8442c"
 MOST_PANELS = 64

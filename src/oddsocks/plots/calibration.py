@@ -11,7 +11,7 @@ from oddsocks.plots import FAINT, INK, legend, literal, wrapped
 from oddsocks.posterior.posterior import entries
 
 if TYPE_CHECKING:
-    from oddsocks.checking.calibrate import Calibration
+    from oddsocks.assessment.calibrate import Calibration
 
 
 def plot_calibration(calibration: Calibration) -> Any:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.checks import one_of
 from oddsocks.plots import FAINT, INK, LIGHT, grid, legend, literal, wrapped
 from oddsocks.posterior.posterior import Posterior, entries
 from oddsocks.posterior.predictive import replicates_by_channel
+from oddsocks.validation import one_of
 
 MOST_PAIRED = 6
 MOST_POINTS = 3000

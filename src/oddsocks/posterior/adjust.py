@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddsocks.checks import Range
 from oddsocks.posterior.posterior import Posterior
 from oddsocks.posterior.storage import describe
+from oddsocks.validation import Range
 
 Shift = Callable[[np.ndarray], np.ndarray]
 

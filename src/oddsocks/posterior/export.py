@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsocks.checks import optional
 from oddsocks.posterior.posterior import entries
+from oddsocks.validation import optional
 
 if TYPE_CHECKING:
     from oddsocks.posterior.posterior import Posterior

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.checks import did_you_mean, listing
 from oddsocks.data.forms import Observation
 from oddsocks.models.base import BaseModel
 from oddsocks.priors.prior import BoundPrior
+from oddsocks.validation import did_you_mean, listing
 
 if TYPE_CHECKING:
-    from oddsocks.posterior.table import SummaryTable
+    from oddsocks.posterior.report import SummaryTable
 
 
 class About(NamedTuple):
@@ -191,7 +191,7 @@ class Posterior:
 
     def summary(self) -> SummaryTable:
         """The table that `print` shows. Index it by name, and then by column."""
-        from oddsocks.posterior.table import SummaryTable
+        from oddsocks.posterior.report import SummaryTable
 
         return SummaryTable(self)
 

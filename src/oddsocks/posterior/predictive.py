@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.checks import fits_in_memory, resolve_seed, stream_key
 from oddsocks.core.columns import Columns
+from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.data.forms import Form, Observation, as_series
 from oddsocks.models.base import BaseModel
 from oddsocks.posterior.posterior import central
 from oddsocks.posterior.storage import check_model
 from oddsocks.runtime.outputs import simulate_rows
+from oddsocks.validation import fits_in_memory, resolve_seed
 
 if TYPE_CHECKING:
     from oddsocks.posterior.posterior import Posterior
@@ -102,7 +103,7 @@ def _replicate(post: Posterior, seed: int, step: int = 1) -> tuple[Form, np.ndar
     columns, thetas = _parameters(model, post)
     # A file keeps the observed numbers, but not the labels that a user's simulator gives them.
     form = observation.form if observation is not None and saved is None else None
-    key = stream_key(seed, "predict")
+    key = stream_key(seed, Purpose.PREDICT)
     found, outputs = model.outputs(columns, thetas[::step].copy(), key, workers, form)
     return found, outputs, _backdrop(model, observation if form or type(found) is Form else None)
 
@@ -144,7 +145,7 @@ def forecast(post: Posterior, times: Any, given: BaseModel | None) -> Replicates
     sources = post._picked(post._repeated(np.arange(len(post._matches.tickets))))
     distinct, places = np.unique(sources, return_inverse=True)
     columns, thetas = _parameters(model, {name: v[distinct] for name, v in post._values.items()})
-    key, tickets = stream_key(post.seed, "fit"), post._matches.tickets[distinct]
+    key, tickets = stream_key(post.seed, Purpose.FIT), post._matches.tickets[distinct]
     flat = simulate_rows(longer, columns, longer.form, thetas, key, tickets, post._context.workers)
     past, later = np.split(longer.form.build_rows(flat)[places], [model.form.shape[0]], axis=1)
     backdrop = _backdrop(model, post._context.observation)

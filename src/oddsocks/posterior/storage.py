@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import Range
 from oddsocks.data.forms import Form, Observation
+from oddsocks.files.archive import read_archive, write_archive
+from oddsocks.files.fingerprint import digest
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import Model, as_model
-from oddsocks.models.table import Table
+from oddsocks.models.reference_table import Table
 from oddsocks.posterior.exact import ExactPosterior
 from oddsocks.posterior.posterior import About, Context, Matches, Posterior
-from oddsocks.runtime.archive import read_archive, write_archive
-from oddsocks.runtime.fingerprint import digest
+from oddsocks.validation import Range
 
 LAYOUT = ("weights", "picks", "repeats")
 
@@ -97,7 +97,7 @@ def _read(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Posterior:
 
 
 def _read_network(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
-    from oddsocks.learn.files import read_network
+    from oddsocks.neural.files import read_network
 
     return read_network(header, arrays)
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.checks import Range
 from oddsocks.core.prior import Affine, Factor, Line, Sticks
-from oddsocks.priors.tables import Law, steps, tabulate_continuous, tabulate_discrete
+from oddsocks.priors.quantiles import Law, steps, tabulate_continuous, tabulate_discrete
+from oddsocks.validation import Range
 
 
 class Marginal(NamedTuple):

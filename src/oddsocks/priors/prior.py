@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import Range, Signature
 from oddsocks.core.columns import Columns
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.prior import Space
 from oddsocks.priors.marginals import compile_marginal
+from oddsocks.validation import Range, Signature
 
 MOST_DIMENSIONS = 1000
 

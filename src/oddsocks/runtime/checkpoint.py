@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.checks import SamplingWarning
 from oddsocks.core.trial import Field
-from oddsocks.runtime.archive import read_archive, write_archive
-from oddsocks.runtime.fingerprint import digest
+from oddsocks.files.archive import read_archive, write_archive
+from oddsocks.files.fingerprint import digest
 from oddsocks.runtime.job import Walk
 from oddsocks.runtime.selection import Tally
+from oddsocks.validation import SamplingWarning
 
 Journal = dict[int, Tally | tuple[Walk, ...]]
 INTERVAL = 2.0  # seconds between saves, unless they would then take over 1% of the time

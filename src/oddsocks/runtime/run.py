@@ -12,7 +12,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from oddsocks.checks import MOST_SIMULATIONS
 from oddsocks.core.chain import Count
 from oddsocks.core.trial import Field
 from oddsocks.runtime.checkpoint import Checkpoint, Journal
@@ -20,6 +19,7 @@ from oddsocks.runtime.job import Job, Stage, Walk, total_counts
 from oddsocks.runtime.progress import Progress
 from oddsocks.runtime.selection import Selection, Tally
 from oddsocks.runtime.workers import Outcome, Workers
+from oddsocks.validation import MOST_SIMULATIONS
 
 STAGE_TICKETS = 2**40
 # With no budget, a search that has found nothing ends after this many simulations, or after

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from oddsocks.checks import whole_number
 from oddsocks.core.model import NEVER
+from oddsocks.validation import whole_number
 
 MOST_WORKERS = 4096
 MOST_LOSSES = 10  # of a whole cluster

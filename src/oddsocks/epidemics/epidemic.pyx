@@ -1,0 +1,392 @@
+"""The SIR and SEIR simulator, exact in continuous time.
+
+Each person draws their periods and contacts from a stream of their own, relative to their time of
+infection. So an outbreak does not depend on the order in which people are taken, nor on when it is
+observed or stopped. Time is cut into epochs of constant rates. Contacts are drawn only to the end
+of one and, since they are Poisson, drawn afresh in the next for whoever is still infectious.
+"""
+cimport cython
+from libc.math cimport INFINITY, exp, log1p, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+
+from oddsocks.core.model cimport Simulator, Watch
+from oddsocks.core.random cimport (
+    Rng, below, bits, exponential, gamma, mix, normal, stream, uniform,
+)
+from oddsocks.core.rows cimport Rows
+from oddsocks.epidemics.frontier cimport SLICES, Frontier, decode, encode
+from oddsocks.epidemics.recorder cimport Case, Recorder
+
+import numpy as np
+
+
+cdef extern from "portable.h" nogil:
+    void prefetch "od_prefetch"(const void* address)
+
+
+cpdef enum Period:
+    EXPONENTIAL, GAMMA, LOGNORMAL, FIXED
+
+cdef enum:
+    CHUNK = 128  # people taken at once, so that their cache misses overlap
+    CONTACTS = 512
+    RUN = 32  # edges whose weights are also kept summed, to pass over at once
+
+cdef Py_ssize_t CASE = sizeof(Case) // sizeof(double)
+RUN_LENGTH = RUN
+cdef double CONTACTS_A_SLICE = 1.4  # wider slices take more people twice
+cdef double CONTACTS_AN_EPOCH = 16
+
+
+# Someone whose contacts are being drawn.
+ctypedef struct Carrier:
+    Rng rng
+    double length  # of the infectious period, from the start of the epoch on
+    double opens, window, per_arrival
+    int64_t edge, last
+    int32_t node
+
+
+@cython.final
+cdef class Layer:
+    """A view of one layer for one thread, with its rate in the current epoch."""
+    cdef const int64_t[::1] starts
+    cdef const int32_t[::1] targets  # neighbours by `starts`, or else those who mix, or else all
+    cdef const double[::1] weights, runs
+    cdef const uint8_t[::1] mixes
+    cdef const Py_ssize_t[::1] changes  # those that touch this layer
+    cdef bint listed, indirect, weighted
+    cdef Py_ssize_t beta, size
+    cdef double strength, degree, rate
+    cdef Layer next
+
+    def __init__(self, layer, Py_ssize_t beta, changes, Layer next):
+        self.starts, self.targets, self.weights = layer.starts, layer.targets, layer.weights
+        self.listed, self.indirect = layer.starts is not None, layer.targets is not None
+        self.weighted, self.mixes, self.size = layer.weights is not None, layer.mixes, layer.size
+        self.runs, self.strength, self.degree = layer.runs, layer.strength, layer.degree
+        self.beta, self.changes, self.next = beta, changes, next
+
+
+cdef inline double parameter(const double* theta, Py_ssize_t place, double default) noexcept nogil:
+    return theta[place] if place >= 0 else default
+
+
+@cython.final
+@cython.no_gc
+cdef class Epidemic(Simulator):
+    cdef Layer layers
+    cdef Recorder recorder
+    cdef Frontier frontier
+    cdef list spare
+    cdef Rows cases, carried, history
+    cdef Period period
+    cdef Py_ssize_t gamma, sigma, period_cv, t0, reporting, dispersion  # places in theta, or -1
+    cdef Py_ssize_t initial, population
+    cdef const int32_t[::1] candidates  # for the index cases; None for everyone
+    cdef int32_t[::1] infectors  # None unless a history is kept
+    cdef const double[::1] cuts, change_times
+    cdef const Py_ssize_t[::1] change_places
+
+    cdef uint64_t key
+    cdef double mean_period, mean_latent, variation, reported_share, start, end, horizon
+    cdef Py_ssize_t taken, settled
+    cdef Carrier[CHUNK] carriers
+    cdef int32_t[CHUNK] active
+    cdef int64_t[CONTACTS] edges
+    cdef double[CONTACTS] times
+    cdef int32_t[CONTACTS] nodes, sources, kept
+
+    def __init__(self, model, dict places, Layer layers):
+        self.layers, self.period = layers, model.period
+        self.recorder = Recorder(model.timeline.times, model.events, model.membership)
+        self.size = self.recorder.rows * self.recorder.columns
+        self.gamma, self.sigma, self.period_cv, self.t0, self.reporting, self.dispersion = [
+            places.get(name, -1)
+            for name in ("gamma", "sigma", "period_cv", "t0", "reporting", "dispersion")
+        ]
+        self.initial, self.candidates = model.initial, model.candidates
+        self.change_times = np.array([change.time for change in model.changes.values()], float)
+        self.cuts = np.array(sorted(list(self.change_times) + [INFINITY]))
+        self.change_places = np.array([places[name] for name in model.changes], np.intp)
+        self.cases, self.carried, self.infectors = Rows(CASE), Rows(CASE), None
+        self.population = model.network.size - len(model.immune)
+        # A frontier is as large as the network, so the model lends one that is clear.
+        try:
+            self.frontier = model.frontiers.pop()
+        except IndexError:
+            self.frontier = Frontier(model.network.size, model.immune)
+        self.spare = model.frontiers
+
+    def __dealloc__(self):
+        if self.spare is not None:
+            self.frontier.clear()
+            self.spare.append(self.frontier)
+
+    cdef int simulate(self, Rng* rng, const double* theta, double* output,
+                      Watch watch) except -1 nogil:
+        cdef double t0 = parameter(theta, self.t0, 0), contacts = CONTACTS_AN_EPOCH, longest
+        cdef Py_ssize_t cut = 0, epoch = 0
+        self.key = bits(rng)
+        self.mean_period = 1 / theta[self.gamma]
+        self.mean_latent = 1 / parameter(theta, self.sigma, INFINITY)
+        self.variation = parameter(theta, self.period_cv, 0) ** 2
+        self.reported_share = parameter(theta, self.reporting, 1)
+        self.recorder.begin(output, t0, parameter(theta, self.dispersion, INFINITY), bits(rng))
+        self.frontier.clear()
+        self.carried.count, self.end = 0, 0
+        self.horizon = self.recorder.times[self.recorder.rows - 1] - t0
+
+        while epoch == 0 or self.carried.count:
+            self.start = self.end
+            while self.cuts[cut] - t0 <= self.start:
+                cut += 1
+            longest = self.set_rates(theta, t0, contacts)
+            contacts *= 2 if longest < INFINITY else 1
+            self.end = min(self.cuts[cut] - t0, self.start + longest)
+            if epoch == 0:
+                self.seed(rng)
+            else:
+                self.resume(epoch)
+            if self.spread(watch, t0):
+                return 0
+            epoch += 1
+        while self.recorder.closed < self.recorder.rows:
+            self.recorder.close_row()
+        return watch.spend(self.size >> 4)
+
+    cdef double set_rates(self, const double* theta, double t0, double contacts) noexcept nogil:
+        # For the epoch that begins at `start`. Returns how long it should last at most: where a
+        # case would have far more than `contacts`, most would come after everyone is infected.
+        cdef void* layer = <void*>self.layers
+        cdef double rate, total = 0, crowded = 0
+        cdef Py_ssize_t i, change
+        while layer != <void*>None:
+            rate = theta[(<Layer>layer).beta]
+            for i in range((<Layer>layer).changes.shape[0]):
+                change = (<Layer>layer).changes[i]
+                if self.change_times[change] - t0 <= self.start:
+                    rate *= theta[self.change_places[change]]
+            (<Layer>layer).rate = rate if (<Layer>layer).listed else rate / (<Layer>layer).size
+            total += rate * (<Layer>layer).strength
+            if (<Layer>layer).degree > 2 * contacts:
+                crowded += rate * (<Layer>layer).strength
+            layer = <void*>(<Layer>layer).next
+        self.frontier.rewind(self.start, 1 / (CONTACTS_A_SLICE * (1 / total + self.mean_latent)))
+        if crowded * self.mean_period > 2 * contacts:
+            return contacts / min(crowded, 1e300)
+        return INFINITY
+
+    cdef int seed(self, Rng* rng) except -1 nogil:
+        cdef Py_ssize_t count = self.frontier.size, draw = 0
+        cdef double time = 0
+        cdef int32_t node
+        if self.candidates is not None:
+            count = self.candidates.shape[0]
+        while self.frontier.reached_count < self.initial:
+            node = <int32_t>(draw if count == self.initial else below(rng, count))
+            node = node if self.candidates is None else self.candidates[node]
+            self.frontier.offer(&node, &time, 1, INFINITY, self.kept)
+            draw += 1
+        return 0
+
+    cdef int resume(self, uint64_t epoch) except -1 nogil:
+        cdef Case* carried = <Case*>self.carried.data
+        cdef Py_ssize_t i, count, first = 0, still = 0
+        cdef uint64_t key = mix(self.key + epoch)
+        if self.frontier.reached_count == self.population:
+            self.carried.count = 0
+        while first < self.carried.count:
+            count = min(self.carried.count - first, <Py_ssize_t>CHUNK)
+            for i in range(count):
+                self.carriers[i].rng = stream(key, carried[first + i].node)
+                self.carriers[i].length = carried[first + i].removed - max(
+                    carried[first + i].infectious, self.start
+                )
+            self.meet(carried + first, count)
+            first += count
+        for i in range(self.carried.count):
+            carried[still] = carried[i]
+            still += carried[i].removed > self.end and self.end < self.horizon
+        self.carried.count = still
+        return 0
+
+    cdef int spread(self, Watch watch, double t0) except -1 nogil:
+        # Runs the epoch slice by slice. Returns 1 if the simulation is lost.
+        cdef Py_ssize_t count
+        cdef double time
+        self.taken = self.settled = 0
+        while self.frontier.advance(self.speedup()):
+            self.cases.count = 0
+            while True:
+                count = self.frontier.take(self.nodes, CHUNK)
+                if count == 0:
+                    break
+                self.meet(self.infect(count), count)
+                watch.spend(count)
+            self.settle()
+            while self.recorder.closed < self.recorder.rows:
+                time = self.recorder.times[self.recorder.closed] - t0
+                if not (time < self.end and self.frontier.passed(time)):
+                    break
+                self.recorder.close_row()
+            if self.recorder.lost(watch):
+                return 1
+        return 0
+
+    cdef double speedup(self) noexcept nogil:
+        # When the slices run out: narrower ones if people were often taken twice, and wider ones
+        # if seldom, or if sorting those who wait would cost more than the work that was done.
+        cdef double factor = 1
+        if self.frontier.occupied:
+            return factor
+        if self.frontier.queues[<int>SLICES].count > 4 * self.taken:
+            factor = 0.25
+        elif self.taken > 1.3 * self.settled:
+            factor = 2
+        elif self.taken < 1.03 * self.settled:
+            factor = 0.5
+        self.taken = self.settled = 0
+        return factor
+
+    cdef Case* infect(self, Py_ssize_t count) except NULL nogil:
+        # The course of each of `nodes`, from its current time of infection.
+        cdef Case* cases = <Case*>self.cases.extend(count)
+        cdef Py_ssize_t i
+        cdef double time
+        cdef Rng rng
+        for i in range(count):
+            if self.layers.listed:
+                prefetch(&self.layers.starts[self.nodes[i]])
+            rng = stream(self.key, self.nodes[i])
+            time = decode(self.frontier.marks[self.nodes[i]])
+            cases[i].node, cases[i].infected = self.nodes[i], time
+            if self.mean_latent > 0 and time > 0:
+                time += self.mean_latent * exponential(&rng)
+            cases[i].infectious = time
+            cases[i].reported = self.reported_share == 1 or uniform(&rng) < self.reported_share
+            if self.period == EXPONENTIAL:
+                self.carriers[i].length = self.mean_period * exponential(&rng)
+                self.carriers[i].rng = rng
+            else:
+                self.carriers[i].rng = rng
+                self.carriers[i].length = self.mean_period * self.relative_period(
+                    &self.carriers[i].rng
+                )
+            cases[i].removed = time + self.carriers[i].length
+        return cases
+
+    cdef double relative_period(self, Rng* rng) noexcept nogil:
+        cdef double log_variance
+        if self.period == FIXED or self.variation < 1e-30 or self.mean_period == INFINITY:
+            return 1
+        if self.period == GAMMA:
+            return gamma(rng, 1 / self.variation) * self.variation
+        log_variance = log1p(self.variation)
+        return exp(sqrt(log_variance) * normal(rng) - 0.5 * log_variance)
+
+    cdef int meet(self, const Case* cases, Py_ssize_t count) except -1 nogil:
+        cdef void* layer = <void*>self.layers
+        while layer != <void*>None:
+            if (<Layer>layer).rate > 0:
+                self.contact(<Layer>layer, cases, count)
+            layer = <void*>(<Layer>layer).next
+        return 0
+
+    cdef int contact(self, Layer layer, const Case* cases, Py_ssize_t count) except -1 nogil:
+        # Lay a person's edges end to end, each as long as its hazard over the infectious window,
+        # and run one Poisson process along them. An arrival picks an edge and a time at once; the
+        # process then skips to the next edge, since only the first contact matters.
+        # Everyone takes one arrival a round, so no branch depends on a person's count of contacts.
+        cdef Py_ssize_t i, k, active = count, found = 0
+        cdef int64_t edge
+        cdef double ahead, longest = min(self.end - self.start, 1e150 / layer.rate, 1e306)
+        cdef const double* weights = &layer.weights[0] if layer.weighted else NULL
+        cdef double earliest = max(self.start, 1e-300)  # time 0 is left to the index cases
+        cdef bint hit
+        cdef Carrier* carrier
+        for i in range(count):
+            carrier, self.active[i] = &self.carriers[i], <int32_t>i
+            carrier.node, carrier.edge, carrier.last = cases[i].node, 0, layer.size
+            if layer.listed:
+                carrier.edge = layer.starts[carrier.node]
+                carrier.last = layer.starts[carrier.node + 1]
+                if carrier.edge < carrier.last:
+                    prefetch(&layer.targets[carrier.edge])
+            elif layer.indirect and not layer.mixes[carrier.node]:
+                carrier.last = 0
+            carrier.opens = max(cases[i].infectious, earliest)
+            carrier.window = min(carrier.length, longest)
+            carrier.per_arrival = 1 / (layer.rate * carrier.window)
+        while active:
+            count, active = active, 0
+            for k in range(count):
+                i = self.active[k]
+                carrier = &self.carriers[i]
+                edge, ahead = carrier.edge, exponential(&carrier.rng) * carrier.per_arrival
+                if weights == NULL:
+                    ahead = ahead if ahead < 4e9 else 4e9
+                    edge, ahead = edge + <int64_t>ahead, ahead - <int64_t>ahead
+                else:
+                    while edge < carrier.last and not ahead < weights[edge]:
+                        ahead -= weights[edge]
+                        edge += 1
+                        while (edge % RUN == 0 and edge + RUN <= carrier.last
+                               and not ahead < layer.runs[edge // RUN]):
+                            ahead -= layer.runs[edge // RUN]
+                            edge += RUN
+                    ahead = ahead / weights[edge] if edge < carrier.last else 0
+                hit, carrier.edge = edge < carrier.last, edge + 1
+                self.edges[found], self.sources[found] = edge, carrier.node
+                self.times[found] = carrier.opens + ahead * carrier.window
+                self.active[active] = <int32_t>i
+                found, active = found + hit, active + hit
+            if found > CONTACTS - CHUNK:
+                found = self.transmit(layer, found)
+        return self.transmit(layer, found)
+
+    cdef int transmit(self, Layer layer, Py_ssize_t count) except -1 nogil:
+        cdef const int32_t* targets = &layer.targets[0] if layer.indirect and count else NULL
+        cdef uint64_t* marks = self.frontier.marks
+        cdef Py_ssize_t i
+        cdef int32_t node
+        for i in range(count):
+            node = <int32_t>self.edges[i] if targets == NULL else targets[self.edges[i]]
+            self.nodes[i] = node
+            prefetch(marks + node)
+        count = self.frontier.offer(
+            self.nodes, self.times, count, min(self.end, self.horizon), self.kept
+        )
+        for i in range(count if self.infectors is not None else 0):
+            self.infectors[self.nodes[self.kept[i]]] = self.sources[self.kept[i]]
+        return 0
+
+    cdef int settle(self) except -1 nogil:
+        # The slice is over. Of the cases drawn in it, those whose time still stands are real.
+        cdef Case* cases = <Case*>self.cases.data
+        cdef Case case
+        cdef Py_ssize_t i, count = 0
+        for i in range(self.cases.count):
+            case = cases[i]
+            cases[count] = case
+            count += encode(case.infected) == (self.frontier.marks[case.node] | 1)
+        self.recorder.add(cases, count)
+        self.taken, self.settled = self.taken + self.cases.count, self.settled + count
+        for i in range(count if self.end < self.horizon else 0):
+            if cases[i].removed > self.end:
+                (<Case*>self.carried.extend(1))[0] = cases[i]
+        for i in range(count if self.history is not None else 0):
+            (<Case*>self.history.extend(1))[0] = cases[i]
+        return 0
+
+    def trace(self, theta, uint64_t key, Watch watch):
+        """One run, as arrays with one entry a case. An index case's infector is -1."""
+        cdef Py_ssize_t i
+        self.history, self.infectors = Rows(CASE), np.full(self.frontier.size, -1, np.int32)
+        self.run(theta, key, np.zeros(1, np.int64), watch)
+        cdef Case* cases = <Case*>self.history.data
+        cdef int32_t[:, ::1] rest = np.empty((3, self.history.count), np.int32)
+        for i in range(self.history.count):
+            rest[0, i], rest[1, i] = cases[i].node, self.infectors[cases[i].node]
+            rest[2, i] = cases[i].reported
+        return (*np.asarray(rest), *(self.history.array()[:, :3] + self.recorder.t0).T)

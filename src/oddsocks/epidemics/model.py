@@ -1,0 +1,260 @@
+"""The public model: checks its settings once, and hands arrays to the compiled simulator."""
+
+from __future__ import annotations
+
+import copy
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsocks.core.columns import Columns
+from oddsocks.core.model import NEVER, Watch
+from oddsocks.core.streams import Purpose, stream_key
+from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation, is_pandas
+from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
+from oddsocks.epidemics.network import Network
+from oddsocks.epidemics.recorder import Event
+from oddsocks.epidemics.timeline import Timeline
+from oddsocks.models.base import BaseModel
+from oddsocks.priors.prior import BoundPrior
+from oddsocks.validation import (
+    Range,
+    Signature,
+    counts,
+    did_you_mean,
+    one_of,
+    resolve_seed,
+    whole_number,
+)
+
+EVENTS = {event.name.lower(): event for event in Event}
+PERIODS = {period.name.lower(): period for period in Period}
+RATE, POSITIVE = Range(0), Range(0, above=True)
+OPTIONAL = {"sigma": POSITIVE, "t0": Range(), "reporting": Range(0, 1), "dispersion": POSITIVE}
+
+
+class Change(NamedTuple):
+    time: float
+    layers: tuple[str | None, ...]
+
+
+class NetworkSIR(BaseModel):
+    """An SIR epidemic on a contact network, or an SEIR one if there is a parameter `sigma`.
+
+    Args:
+        graph: a networkx graph, a matrix (row infects column), a data frame of edges, a number or
+            set of people who mix freely, or a dict of these as layers.
+        times: numbers or dates. Output i counts the events in (times[i - 1], times[i]].
+        initial: a count of index cases, drawn afresh for each simulation, or a list of nodes.
+        observe: "incidence", "onsets", "prevalence" or "removals", or a list of them.
+        weight: the edge attribute that multiplies the rate, False for none, or a dict by layer.
+        immune: nodes that cannot be infected.
+        period: of being infectious: "exponential", "gamma", "lognormal" or "fixed".
+        groups: {name: nodes}, each counted in a column of its own.
+        changes: {name: time} or {name: (time, layers)}. From then on, the parameter `name`
+            multiplies the rates of infection.
+
+    The parameters are `beta` (or `beta_<layer>`) and `gamma`; `period_cv` for a gamma or
+    log-normal period; and optionally `sigma`, `t0`, `reporting` and `dispersion`.
+    """
+
+    counts = True
+
+    def __init__(
+        self,
+        graph: Any,
+        times: Any,
+        *,
+        initial: int | Iterable[Any] = 1,
+        observe: str | Sequence[str] = "incidence",
+        weight: Any = None,
+        immune: Iterable[Any] = (),
+        period: str = "exponential",
+        groups: Mapping[Any, Iterable[Any]] | None = None,
+        changes: Mapping[str, Any] | None = None,
+    ) -> None:
+        timeline = Timeline(times)
+        self.period = PERIODS[one_of("period", period, PERIODS)]
+        kinds = list(observe) if isinstance(observe, list | tuple) else [observe]
+        self.events = np.array([EVENTS[one_of("observe", k, EVENTS)] for k in kinds], np.int32)
+        if not kinds or len(set(kinds)) < len(kinds):
+            raise ValueError(f"observe must list different things to count, not {observe!r}")
+        # Measured best over several networks: see docs/benchmarks.md.
+        self.default_summary = "sqrt" if "prevalence" in kinds else "cumulative"
+        self.network = Network(graph, weight)
+        self.immune = np.unique(self.network.find(immune, "immune"))
+        self.initial, self.candidates = self._index_cases(initial)
+        groups = dict(groups.items()) if is_pandas(groups, "Series") else groups  # type: ignore[union-attr]
+        self.membership = None if groups is None else self._membership(groups)
+
+        self.columns: list[Any] | None = kinds if isinstance(observe, list | tuple) else None
+        if groups is not None:
+            several = self.columns is not None
+            self.columns = [(kind, name) if several else name for kind in kinds for name in groups]
+        self.labels = [f"{k}, group {g}" for k in kinds for g in groups] if groups else kinds
+        self.betas = {
+            name: "beta" if name is None else f"beta_{name}" for name in self.network.layers
+        }
+        self.ranges = dict.fromkeys([*self.betas.values(), "gamma"], RATE) | OPTIONAL
+        if self.period in (Period.GAMMA, Period.LOGNORMAL):
+            self.ranges = {**self.ranges, "period_cv": POSITIVE}
+        if not isinstance(changes, Mapping | None):
+            raise TypeError(f"changes must be a dict from names to times, not {changes!r}")
+        self.changes = {
+            name: self._change(name, at, timeline) for name, at in (changes or {}).items()
+        }
+        self.ranges = {**self.ranges, **dict.fromkeys(self.changes, RATE)}
+        self.frontiers: list[Any] = []  # scratch space that simulators borrow
+        self._set_timeline(timeline)
+
+    def _set_timeline(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        if (self.events != Event.PREVALENCE).any():
+            timeline.warn_of_holes()
+        shape = (len(timeline.times),) + (() if self.columns is None else (len(self.columns),))
+        self.form = Form(shape, whole=True)
+        whole_number("times x columns", self.form.size, most=MOST_OUTPUTS)
+
+    def _index_cases(self, initial: Any) -> tuple[int, np.ndarray | None]:
+        """How many, and from whom they are drawn."""
+        if isinstance(initial, numbers.Real):
+            count = whole_number("initial", initial, most=self.network.size - len(self.immune))
+            if 2 * len(self.immune) <= self.network.size and count < self.network.size:
+                return count, None  # an immune person who is drawn is passed over
+            return count, np.delete(np.arange(self.network.size, dtype=np.int32), self.immune)
+        nodes = np.unique(self.network.find(initial, "initial"))
+        if not len(nodes):
+            raise ValueError("initial must list at least one node")
+        if len(both := np.intersect1d(nodes, self.immune)):
+            raise ValueError(f"{self.network.labels[both[0]]!r} is both in initial and in immune")
+        return len(nodes), nodes
+
+    def _membership(self, groups: Any) -> tuple[np.ndarray, np.ndarray, int]:
+        if not isinstance(groups, Mapping) or not groups:
+            raise TypeError(f"groups must be a dict from names to lists of nodes, not {groups!r}")
+        members = [np.unique(self.network.find(v, f"groups[{k!r}]")) for k, v in groups.items()]
+        people = np.concatenate(members)
+        numbered = np.repeat(np.arange(len(members), dtype=np.int32), list(map(len, members)))
+        starts = np.append(0, np.bincount(people, minlength=self.network.size).cumsum())
+        return starts.astype(np.int64), numbered[np.argsort(people, kind="stable")], len(members)
+
+    def _change(self, name: Any, when: Any, timeline: Timeline) -> Change:
+        if not isinstance(name, str) or name in self.ranges or name in ("size", "seed", "workers"):
+            raise ValueError(f"a change needs a name of its own for its parameter, not {name!r}")
+        layers: Any = tuple(self.betas)
+        if isinstance(when, tuple | list) and len(when) == 2:
+            when, layers = when
+            layers = tuple(layers) if isinstance(layers, list | tuple | set) else (layers,)
+        for layer in layers:
+            if layer not in self.betas:
+                hint = did_you_mean(layer, self.betas)
+                raise ValueError(f"changes[{name!r}] names {layer!r}{hint}, which is no layer")
+        time = timeline.convert(when, f"changes[{name!r}]")
+        if time.shape != (1,) or not np.isfinite(time[0]) or not layers:
+            raise ValueError(f"changes[{name!r}] must be a time or (time, layers), not {when!r}")
+        return Change(float(time[0]), tuple(layer for layer in self.betas if layer in layers))
+
+    def __repr__(self) -> str:
+        return f"NetworkSIR({self.network.size:,} people, {len(self.timeline.times):,} times)"
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"frontiers": []}
+
+    def identity(self) -> Any:
+        layers = {name: layer[:5] for name, layer in self.network.layers.items()}
+        people = self.immune, self.initial, self.candidates, self.membership
+        return (
+            layers,
+            people,
+            (self.timeline.times, str(self.timeline.origin)),
+            self.events,
+            self.period.name,
+            self.changes,
+        )
+
+    def signature(self, likelihood: bool = False) -> Signature:
+        return Signature(tuple(n for n in self.ranges if n not in OPTIONAL), tuple(OPTIONAL))
+
+    def observe(self, observed: Any) -> Observation:
+        if self.columns is None and is_pandas(observed):
+            name = observed.name if observed.ndim == 1 else next(iter(observed.columns), None)
+            if name in EVENTS and EVENTS[name] != self.events[0]:
+                raise ValueError(
+                    f"observed is named {name!r}, but the model observes {self.labels[0]!r}"
+                )
+        series = self.timeline.table(observed, self.columns)
+        return Observation(self.form, counts("observed", self.form.flatten(series, "observed")))
+
+    def check_observation(self, observation: Observation, prior: BoundPrior) -> None:
+        if "dispersion" in prior.columns.places:  # noise can exceed any bound
+            return
+        room = self.network.size - len(self.immune)
+        sizes = np.array([room])
+        if self.membership is not None:
+            sizes = np.minimum(np.bincount(self.membership[1], minlength=self.membership[2]), room)
+        series = np.nan_to_num(observation.flat).reshape(-1, len(self.events), len(sizes))
+        for event, seen in zip(self.events, series.swapaxes(0, 1), strict=True):
+            people = seen.max(axis=0) if event == Event.PREVALENCE else seen.sum(axis=0)
+            most = np.minimum(
+                sizes, room - self.initial * (event in (Event.INCIDENCE, Event.ONSETS))
+            )
+            if (people > most).any():
+                worst = (people - most).argmax()
+                raise ValueError(
+                    f"observed {Event(event).name.lower()} needs {people[worst]:,.0f} people, but "
+                    f"the network is too small: it can give at most {most[worst]:,}. Are the "
+                    "counts cumulative, or do they include the index cases?"
+                )
+
+    def simulator(self, columns: Columns, form: Form) -> Epidemic:
+        places, layers = {name: place.start for name, place in columns.places.items()}, None
+        for name, layer in reversed(self.network.layers.items()):
+            changes = np.flatnonzero([name in change.layers for change in self.changes.values()])
+            layers = Layer(layer, places[self.betas[name]], changes, layers)
+        return Epidemic(self, places, layers)
+
+    def extended(self, times: Any) -> tuple[NetworkSIR, Timeline]:
+        """This model run on to later `times`. Each stream still gives the same past."""
+        future = Timeline(times, self.timeline.origin)
+        if future.dates is not None and self.timeline.origin is None:
+            raise ValueError("times has dates, but the model's times are numbers")
+        if future.times[0] <= self.timeline.times[-1]:
+            last = self.timeline.describe(self.timeline.times[-1:])[0]
+            raise ValueError(
+                f"the times of a forecast must all come after the model's last, {last}"
+            )
+        longer = copy.copy(self)
+        joined = Timeline(np.append(self.timeline.times, future.times), self.timeline.origin)
+        longer._set_timeline(joined)
+        return longer, future
+
+    def outbreak(self, seed: Any = None, **parameters: Any) -> dict[str, np.ndarray]:
+        """The run that `simulate` counts with this seed, with one entry a case, in order.
+
+        The keys are "node", "infector" (None for an index case), "infected", "infectious",
+        "removed" and "reported". It holds everyone who was infected by the last time.
+        """
+        columns, theta, shape = self.tabulate(parameters, {})
+        if shape:
+            raise ValueError("outbreak takes one number for each parameter")
+        key = stream_key(resolve_seed(seed), Purpose.SIMULATE)
+        traced = self.simulator(columns, self.form).trace(theta, key, Watch(NEVER))
+        order = np.argsort(traced[3], kind="stable")
+        order = order[traced[3][order] <= self.timeline.times[-1]]
+        nodes, infectors, reported, infected, infectious, removed = (x[order] for x in traced)
+        labels = self.network.labels
+
+        def named(people: np.ndarray) -> np.ndarray:
+            found = (labels[i] if i >= 0 else None for i in people.tolist())
+            return np.fromiter(found, object, len(people))
+
+        return {
+            "node": nodes.astype(np.int64) if isinstance(labels, range) else named(nodes),
+            "infector": named(infectors),
+            "infected": infected,
+            "infectious": infectious,
+            "removed": removed,
+            "reported": reported.astype(bool),
+        }

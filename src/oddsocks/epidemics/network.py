@@ -1,0 +1,159 @@
+"""A contact network's layers, as arrays over one numbering of the people."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from oddsocks.epidemics.epidemic import RUN_LENGTH
+from oddsocks.epidemics.graphs import (
+    MOST_PEOPLE,
+    Contacts,
+    adjacency,
+    has_attributes,
+    is_matrix,
+    ordered,
+    read_graph,
+    refuse_twins,
+)
+from oddsocks.validation import listing, whole_number
+
+
+class Layer(NamedTuple):
+    """What the simulator reads. Every thread shares one copy."""
+
+    size: int
+    starts: np.ndarray | None = None
+    targets: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    mixes: np.ndarray | None = None
+    runs: np.ndarray | None = None  # the sum of each RUN_LENGTH weights
+    strength: float = 1.0  # a typical case's total rate of contact, at beta = 1
+    degree: float = 0.0
+
+
+class Network:
+    """People are numbered in the order of their labels, where those can be sorted."""
+
+    def __init__(self, graph: Any, weight: Any) -> None:
+        if type(graph).__name__.endswith("EdgeView"):
+            raise TypeError("pass the networkx graph itself, and not its edges")
+        layered = isinstance(graph, Mapping)
+        graphs = dict(graph) if layered else {None: graph}
+        if not graphs or (layered and not all(isinstance(name, str) for name in graphs)):
+            raise TypeError(
+                "a dict for graph holds layers, as {name: graph}: "
+                "for an adjacency dict pass networkx.Graph(graph)"
+            )
+        if isinstance(weight, Mapping) and (unknown := set(weight) - set(graphs)):
+            raise ValueError(f"weight names {listing(unknown)}, which graph has no layer for")
+        read = {}
+        for name, one in graphs.items():
+            try:
+                read[name] = read_graph(one, _weight_for(weight, name, one, layered))
+            except (TypeError, ValueError) as error:
+                if not layered:
+                    raise
+                raise type(error)(f"layer {name!r}: {error}") from None
+        if layered and isinstance(weight, str) and not any(map(has_attributes, graphs.values())):
+            raise ValueError(f"no layer has edges that could carry the weight {weight!r}")
+        self.labels = _everyone(read, graphs)
+        self.size = whole_number("the number of people", len(self.labels), most=MOST_PEOPLE)
+        self.layers = {name: self._layer(contacts) for name, contacts in read.items()}
+
+    @cached_property
+    def _numbers(self) -> dict[Any, int]:
+        return {label: number for number, label in enumerate(self.labels)}
+
+    def find(self, labels: Iterable[Any], who: str) -> np.ndarray:
+        """The numbers of these people, in their order."""
+        if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
+            raise TypeError(f"{who} must be a list of nodes, not {labels!r}")
+        labels = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+        if labels and all(isinstance(label, bool | np.bool_) for label in labels):
+            raise TypeError(f"{who} must list nodes, not flag them: use np.flatnonzero on a mask")
+        if isinstance(self.labels, range):
+            known = self.labels
+            found = [
+                int(x) if isinstance(x, numbers.Real) and x % 1 == 0 and int(x) in known else -1  # type: ignore[call-overload]
+                for x in labels
+            ]
+        else:
+            found = [self._numbers.get(label, -1) for label in labels]
+        if -1 in found:
+            unknown = [label for label, number in zip(labels, found, strict=True) if number < 0]
+            raise ValueError(
+                f"{who} has {listing(unknown, 5)}, not among the graph's nodes "
+                f"({listing(self.labels[:3])}, ...)"
+            )
+        return np.array(found, np.int32)
+
+    def _layer(self, contacts: Contacts) -> Layer:
+        labels, matrix = contacts
+        if matrix is None:
+            if len(labels) == self.size:
+                return Layer(self.size, degree=self.size)
+            members, mixes = np.sort(self.find(labels, "a layer")), np.zeros(self.size, np.uint8)
+            mixes[members] = 1
+            return Layer(len(members), targets=members, mixes=mixes, degree=len(members))
+        if labels is not self.labels and labels != self.labels:
+            places, edges = self.find(labels, "a layer"), matrix.tocoo()
+            matrix = adjacency(places[edges.row], places[edges.col], edges.data, self.size)
+        if matrix.diagonal().any():  # no one infects themselves
+            edges = matrix.tocoo()
+            matrix = adjacency(
+                edges.row, edges.col, edges.data * (edges.row != edges.col), self.size
+            )
+        matrix.eliminate_zeros()
+        degrees, plain = np.diff(matrix.indptr).astype(float), (matrix.data == 1).all()
+        strengths = degrees if plain else matrix @ np.ones(self.size)
+        # People with many contacts are infected in proportion, so they count in proportion.
+        shares = strengths / max(strengths.sum(), 1e-300)
+        return Layer(
+            self.size,
+            matrix.indptr.astype(np.int64),
+            matrix.indices.astype(np.int32, copy=False),
+            None if plain else matrix.data,
+            runs=None
+            if plain
+            else np.add.reduceat(matrix.data, np.arange(0, matrix.nnz, RUN_LENGTH)),
+            strength=float((shares * strengths).sum()),
+            degree=float((shares * degrees).sum()),
+        )
+
+
+def _weight_for(weight: Any, name: str | None, graph: Any, layered: bool) -> Any:
+    if isinstance(weight, Mapping):
+        return weight.get(name)
+    return None if layered and weight and not has_attributes(graph) else weight
+
+
+def _everyone(read: Mapping[Any, Contacts], graphs: Mapping[Any, Any]) -> Sequence[Any]:
+    """The union of the layers' people. A layer without labels must not add people by accident."""
+    if len(read) == 1:
+        return next(iter(read.values())).labels
+    for one, other in combinations(read, 2):
+        refuse_twins(read[one].labels, read[other].labels, f"layers {one!r} and {other!r}")
+    counted = {
+        n: c for n, c in read.items() if isinstance(graphs[n], numbers.Real) or is_matrix(graphs[n])
+    }
+    named = dict.fromkeys(
+        chain.from_iterable(c.labels for n, c in read.items() if n not in counted)
+    )
+    most = max((len(contacts.labels) for contacts in counted.values()), default=0)
+    if all(isinstance(label, numbers.Integral) and 0 <= int(label) < most for label in named):
+        return range(most)
+    for name, (labels, matrix) in counted.items():
+        everyone_mixes = matrix is None and len(labels) == len(named)
+        if not everyone_mixes and not all(label in named for label in labels):
+            raise ValueError(
+                f"layer {name!r} has the nodes 0 to {len(labels) - 1}, but the other layers have "
+                f"{len(named)} with labels such as {listing(list(named)[-3:])}: for free mixing "
+                "pass the set of those who mix, and otherwise give the layer the same labels"
+            )
+    return ordered(named)

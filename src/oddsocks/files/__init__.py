@@ -1,0 +1,1 @@
+"""What is written to disk: archives, and the digests that tell one run from another."""

@@ -1,7 +1,0 @@
-import numpy as np
-
-from oddsocks.core.model import Summary
-from oddsocks.learn.summary import LearnedSummary
-
-class Estimator(Summary):
-    def __init__(self, summary: LearnedSummary, places: np.ndarray) -> None: ...

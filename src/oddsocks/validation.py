@@ -1,0 +1,150 @@
+"""Checks of users' arguments, with errors that name the argument and the cure."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import math
+import numbers
+import os
+from collections.abc import Callable, Collection, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+MOST_SIMULATIONS = 10**12
+MOST_VALUES = 2 * 10**9  # numbers in one result: 16 GB
+
+
+class SamplingWarning(UserWarning):
+    """A fit finished, but its result needs a second look."""
+
+
+def whole_number(name: str, value: Any, least: int = 1, most: float = MOST_SIMULATIONS) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not least <= float(value) <= most or float(value) % 1:
+        raise ValueError(f"{name} must be a whole number from {least} to {most:,.0f}, not {value}")
+    return int(value)  # type: ignore[call-overload]
+
+
+def counts(name: str, values: np.ndarray) -> np.ndarray:
+    """Refuses anything but whole numbers of at least 0, and gaps."""
+    if (bad := (values < 0) | (np.floor(values) < values)).any():
+        raise ValueError(f"{name} must hold whole numbers of at least 0, not {values[bad][0]}")
+    return values
+
+
+def fits_in_memory(name: str, values: int) -> None:
+    if values > MOST_VALUES:
+        raise ValueError(
+            f"{name} asks for {values:,} numbers, and the limit is {MOST_VALUES:,}: ask for fewer"
+        )
+
+
+def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}")
+    return value
+
+
+def optional(module: str, install: str) -> Any:
+    """Imports a dependency that only some calls need."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        where = " in the oddsocks folder" * install.startswith('".')
+        raise ImportError(f"this needs {module}: run `pip install {install}`{where}") from error
+
+
+def listing(names: Iterable[Any], most: int = 12) -> str:
+    shown = [repr(name.item() if isinstance(name, np.generic) else name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" * (len(shown) > most))
+
+
+def did_you_mean(name: Any, known: Iterable[Any]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(str(name), [str(other) for other in known], 1)
+    return f" (did you mean {close[0]!r}?)" if close else ""
+
+
+def resolve_seed(seed: Any) -> int:
+    """A whole number to derive every stream from; a fresh one for None."""
+    if seed is None:
+        return int.from_bytes(os.urandom(8)) >> 1
+    if isinstance(seed, numbers.Integral):
+        if int(seed) < 0:
+            raise ValueError(f"seed must be at least 0, not {seed}")
+        return int(seed)
+    if isinstance(seed, np.random.Generator | np.random.SeedSequence):
+        return int(np.random.default_rng(seed).integers(2**63))
+    raise TypeError(f"seed must be a whole number, a NumPy Generator or None, not {seed!r}")
+
+
+class Signature(NamedTuple):
+    """The parameters that a function takes by name."""
+
+    required: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    open: bool = False  # it has **kwargs
+
+    @classmethod
+    def of(cls, name: str, function: Callable[..., Any], first: str | None = None) -> Signature:
+        """`first` names the one argument that precedes the parameters."""
+        if not callable(function):
+            raise TypeError(f"{name} must be a function, not {function!r}")
+        arguments = list(inspect.signature(function).parameters.values())
+        if first is not None:
+            if not arguments or arguments[0].kind > inspect.Parameter.VAR_POSITIONAL:
+                raise TypeError(f"{name} must take `{first}` first, and then the parameters")
+            del arguments[0]
+        named = [a for a in arguments if a.kind in (a.POSITIONAL_OR_KEYWORD, a.KEYWORD_ONLY)]
+        return cls(
+            tuple(a.name for a in named if a.default is a.empty),
+            tuple(a.name for a in named if a.default is not a.empty),
+            any(a.kind is a.VAR_KEYWORD for a in arguments),
+        )
+
+    def takes(self, name: str) -> bool:
+        return self.open or name in self.required or name in self.optional
+
+    def check(self, who: str, given: Collection[str], source: str, spare: bool = False) -> None:
+        """With `spare`, names that are not taken are allowed."""
+        known = self.required + self.optional
+        missing = [name for name in self.required if name not in given]
+        for name in given:
+            if not spare and not self.takes(name):
+                raise ValueError(
+                    f"{source} has {name!r}{did_you_mean(name, known)}, "
+                    f"but {who} takes {listing(known) or 'no parameters'}"
+                )
+        if missing:
+            raise ValueError(f"{who} needs {listing(missing)}: add that to {source}")
+
+
+class Range(NamedTuple):
+    """The values that a parameter may take."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    whole: bool = False
+    above: bool = False  # `low` itself is excluded
+
+    def __str__(self) -> str:
+        kind = "a whole number" if self.whole else "a finite number"
+        low = f" {'above' if self.above else 'from'} {self.low:g}" * bool(self.low > -np.inf)
+        return kind + low + f" up to {self.high:g}" * bool(self.high < np.inf)
+
+    def holds(self, value: Any) -> Any:
+        low, high, whole, above = self
+        inside = (
+            (value > low if above else value >= low) & (value <= high) & (abs(value) < math.inf)
+        )
+        return inside & (np.floor(value) == value) if whole else inside
+
+    def check(self, name: str, values: np.ndarray) -> None:
+        if values.size == 1 and self.holds(values.item()):
+            return
+        if not (inside := self.holds(values)).all():
+            raise ValueError(f"{name} must be {self}, not {values[~inside][0]}")
