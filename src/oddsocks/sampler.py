@@ -21,10 +21,18 @@ from oddsocks.methods.results import Result
 from oddsocks.methods.smc import smc
 from oddsocks.methods.target import Target, choose_target
 from oddsocks.models.function import as_model
+from oddsocks.models.protocols import (
+    Enumerable,
+    GivesOutputs,
+    HasLikelihood,
+    Screens,
+    Simulates,
+    require,
+)
 from oddsocks.models.reference_table import Table
 from oddsocks.posterior.exact import ExactPosterior
 from oddsocks.posterior.posterior import About, Context, Posterior
-from oddsocks.priors.prior import Prior
+from oddsocks.priors.prior import BoundPrior, Prior
 from oddsocks.runtime.checkpoint import Checkpoint
 from oddsocks.runtime.job import Job
 from oddsocks.runtime.progress import Progress
@@ -73,18 +81,17 @@ class Sampler:
     ) -> None:
         self.model = as_model(model)
         self.observation = self.model.observe(observed)
-        self.prior = self.model.bind(prior)
+        self.prior: Any = self.model.bind(prior)
         self.model.check_observation(self.observation, self.prior)
         self.seed = None if seed is None else resolve_seed(seed)
         self.workers, self.progress = check_workers(workers), progress
         self.partial: Posterior | None = None
         self.metric, self.scale = None, None
-        if self.model.simulates:
+        if isinstance(self.model, GivesOutputs):
             summary = self.model.default_summary if summary is None else summary
             self.metric = Metric(self.observation, summary, distance)
             if self.metric.learned:
-                summary.check_prior(self.model if isinstance(self.model, Table) else self.prior)
-                summary.check_fit(self.model, self.observation)
+                summary.check_fit(self.model, self.prior, self.observation)
             if scale is not None:
                 self.scale = self.metric.per_summary("scale", scale)
                 if not ((self.scale > 0) & (self.scale < np.inf) | ~self.metric.present).all():
@@ -111,7 +118,7 @@ class Sampler:
         if listed is not None:
             simulations = listed if simulations is None else min(_budget(simulations), listed)
         else:
-            self.model.signature()
+            require(self.model, GivesOutputs)
         draws, budget, target = self._check(draws, epsilon, kernel, simulations)
         return self._fit(rejection, (target, draws), budget, checkpoint)
 
@@ -125,7 +132,7 @@ class Sampler:
         checkpoint: Path | None = None,
     ) -> Posterior:
         """Sequential ABC, until the effective sample size is `draws`. See `rejection`."""
-        self.model.signature()
+        require(self.model, Simulates)
         draws, budget, target = self._check(draws, epsilon, kernel, simulations)
         return self._fit(smc, (target, draws), budget, checkpoint)
 
@@ -150,18 +157,11 @@ class Sampler:
         `proposal(rng, current)` returns a candidate and log q(current | candidate) -
         log q(candidate | current). `screen` is a surrogate that decides where to simulate.
         """
-        self.model.signature()
+        require(self.model, Simulates)
         draws, budget, target = self._check(draws, epsilon, kernel, simulations, chains)
         schedule = check_schedule(self.prior, draws, chains, warmup, thin, start)
         if screen is not None:
-            if not hasattr(screen, "likelihood"):
-                raise TypeError(f"screen must be a surrogate from learn_surrogate, not {screen!r}")
-            screen.bind(
-                Prior(self.prior.distributions, where=self.prior.where, derive=self.prior.derive)
-            )
-            screen.likelihood(self.prior.columns, self.observation)
-            if hasattr(screen, "check_fit"):
-                screen.check_fit(self.model, self.observation)
+            require(screen, Screens).check_screen(self.model, self.prior, self.observation)
         extras = {"proposal": _proposal(proposal), "surrogate": screen}
         return self._fit(mcmc, (target, schedule), budget, checkpoint, **extras)
 
@@ -177,8 +177,7 @@ class Sampler:
         checkpoint: Path | None = None,
     ) -> Posterior:
         """The loop of `mcmc`, on the model's log-likelihood."""
-        self.model.signature(likelihood=True)
-        self.model.likelihood(self.prior.columns, self.observation)
+        require(self.model, HasLikelihood).likelihood(self.prior.columns, self.observation)
         draws = whole_number("draws", draws)
         schedule = check_schedule(self.prior, draws, chains, warmup, thin, start)
         fits_in_memory("draws", draws * schedule.chains * (self.prior.space.width + 4))
@@ -186,10 +185,8 @@ class Sampler:
 
     def exact(self) -> ExactPosterior:
         """The posterior by summation, for a model that offers it."""
-        if not hasattr(self.model, "enumerate"):
-            raise TypeError(f"{self.model!r} has no exact posterior: sample it instead")
         seed = resolve_seed(self.seed)
-        enumeration = self.model.enumerate(self.prior, self.observation)
+        enumeration = require(self.model, Enumerable).enumerate(self.prior, self.observation)
         return ExactPosterior.from_enumeration(enumeration, self._context(), seed)
 
     def _check(
@@ -201,7 +198,7 @@ class Sampler:
         if epsilon is None and budget is not None and budget < draws:
             raise ValueError(f"draws is {draws:,}, more than the {budget:,} simulations there are")
         target = choose_target(self.metric, self.scale, epsilon, kernel, budget)
-        width = 4 + self.prior.space.width + self.metric.form.size * (target.epsilon != 0)
+        width = 4 + self.prior.columns.width + self.metric.form.size * (target.epsilon != 0)
         rows = min(draws * whole_number("chains", chains), budget or np.inf)
         fits_in_memory("draws", int(rows) * width)
         return draws, budget, target
@@ -221,10 +218,11 @@ class Sampler:
         metric, listed = None if likelihood else self.metric, None
         if isinstance(self.model, Table):
             listed, budget = (
-                self.model.shuffled(key),
+                self.prior.sample(key, self.prior.size),
                 min(budget or self.model.rows, self.model.rows),
             )
-        job = Job(self.model, self.prior, self.observation, metric, key, listed, **extras)
+        prior = self.prior if listed is None else BoundPrior(None, {}, {})
+        job = Job(self.model, prior, self.observation, metric, key, listed, **extras)
         # Threads would only queue for the interpreter behind a user's summary, prior or proposal.
         compiled = self.prior.compiled and job.proposal is None and (not metric or metric.compiled)
         workers = 1 if self.workers is None and not compiled else self.workers

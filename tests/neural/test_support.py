@@ -21,7 +21,9 @@ TABLE = od.Table(
 
 
 def check(trained, prior):
-    trained, prior = (p if p is TABLE else BoundPrior(p, {}, {}) for p in (trained, prior))
+    trained, prior = (
+        p.bind(None) if p is TABLE else BoundPrior(p, {}, {}) for p in (trained, prior)
+    )
     Domain.of(trained, ["a", "b"]).check(prior)
 
 

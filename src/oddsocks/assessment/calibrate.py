@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.models.function import as_model
+from oddsocks.models.protocols import Simulates, require
 from oddsocks.posterior.posterior import ByName, Posterior, central, entries
 from oddsocks.validation import resolve_seed, whole_number
 
@@ -67,7 +68,7 @@ def calibrate(
         whole_number("trials", trials, most=10**6),
         resolve_seed(seed),
     )
-    model.signature()
+    model = require(model, Simulates)
     bound = model.bind(prior)
     if not callable(fit):
         raise TypeError(f"fit must be a function from observed to a Posterior, not {fit!r}")
@@ -77,7 +78,7 @@ def calibrate(
     )
     truths = bound.columns.split(thetas)
     truths |= model.derived(truths)
-    names = [name for name in truths if name in bound.free or name not in bound.marginals]
+    names = [name for name in truths if name in bound.free or name not in bound.supports]
     if not names:
         raise ValueError("prior fixes every parameter, which leaves nothing to calibrate")
 

@@ -13,12 +13,12 @@ from oddsocks.core.columns import Columns
 from oddsocks.core.model import NEVER, Watch
 from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation, is_pandas
+from oddsocks.data.timeline import Timeline
 from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
 from oddsocks.epidemics.network import Network
 from oddsocks.epidemics.recorder import Event
-from oddsocks.epidemics.timeline import Timeline
-from oddsocks.models.base import BaseModel
-from oddsocks.priors.prior import BoundPrior
+from oddsocks.models.protocols import Continues
+from oddsocks.priors.base import BasePrior
 from oddsocks.validation import (
     Range,
     Signature,
@@ -40,7 +40,7 @@ class Change(NamedTuple):
     layers: tuple[str | None, ...]
 
 
-class NetworkSIR(BaseModel):
+class NetworkSIR(Continues):
     """An SIR epidemic on a contact network, or an SEIR one if there is a parameter `sigma`.
 
     Args:
@@ -77,7 +77,7 @@ class NetworkSIR(BaseModel):
     ) -> None:
         timeline = Timeline(times)
         self.period = PERIODS[one_of("period", period, PERIODS)]
-        kinds = list(observe) if isinstance(observe, list | tuple) else [observe]
+        kinds: list[Any] = list(observe) if isinstance(observe, list | tuple) else [observe]
         self.events = np.array([EVENTS[one_of("observe", k, EVENTS)] for k in kinds], np.int32)
         if not kinds or len(set(kinds)) < len(kinds):
             raise ValueError(f"observe must list different things to count, not {observe!r}")
@@ -174,7 +174,7 @@ class NetworkSIR(BaseModel):
             self.changes,
         )
 
-    def signature(self, likelihood: bool = False) -> Signature:
+    def signature(self) -> Signature:
         return Signature(tuple(n for n in self.ranges if n not in OPTIONAL), tuple(OPTIONAL))
 
     def observe(self, observed: Any) -> Observation:
@@ -187,7 +187,7 @@ class NetworkSIR(BaseModel):
         series = self.timeline.table(observed, self.columns)
         return Observation(self.form, counts("observed", self.form.flatten(series, "observed")))
 
-    def check_observation(self, observation: Observation, prior: BoundPrior) -> None:
+    def check_observation(self, observation: Observation, prior: BasePrior) -> None:
         if "dispersion" in prior.columns.places:  # noise can exceed any bound
             return
         room = self.network.size - len(self.immune)

@@ -39,7 +39,7 @@ def collect(
     **about: Any,
 ) -> Result:
     job, matches, warning = run.job, None, None
-    columns = job.prior.columns if job.listed is None else job.model.columns
+    columns = job.prior.columns if job.listed is None else job.model.prior.columns
     values = {name: place.gather(blocks, THETA) for name, place in columns.places.items()}
     about |= {"simulations": run.simulations, "failures": run.failures}
     if target is not None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from oddsocks.core.mixture import Mixture
 from oddsocks.methods.pilot import Plan, Pool
+from oddsocks.models.protocols import Simulates
 from oddsocks.runtime.progress import Progress
 from oddsocks.runtime.run import Run
 from oddsocks.runtime.workers import Workers
@@ -36,7 +37,7 @@ def explore(pool: Pool, plan: Plan) -> Pool:
 def _rehearse(pool: Pool, plan: Plan) -> Pool | None:
     """The pilots on the surrogate, with more particles than the true model could afford."""
     surrogate = pool.run.job.surrogate
-    if surrogate is None or not (surrogate.simulates and surrogate.compiled):
+    if surrogate is None or not (isinstance(surrogate, Simulates) and surrogate.compiled):
         return None
     job = pool.run.job._replace(model=surrogate)
     with Workers(job, 1, compiled=True) as workers:

@@ -13,20 +13,33 @@ from oddsocks.core.random import NumpyStream
 from oddsocks.data.forms import Form, Observation, form_of, is_pandas
 from oddsocks.models._function import Batched, Function, FunctionLikelihood, blame
 from oddsocks.models.base import BaseModel
-from oddsocks.priors.prior import BoundPrior
+from oddsocks.models.protocols import GivesOutputs, HasLikelihood, Learned, Screens, Simulates
+from oddsocks.priors.prior import BoundPrior, PriorLike
 from oddsocks.validation import Signature
+
+NO_SIMULATOR = "this Model has only a log_likelihood: use metropolis, or give it a simulator"
+NO_LIKELIHOOD = "metropolis needs Model(log_likelihood=...): without one use rejection, mcmc or smc"
+TAKERS = {
+    "simulate": "the simulator, after its rng,",
+    "log_likelihood": "log_likelihood, after the data,",
+}
+NO_SCREEN = "screen must be a surrogate from learn_surrogate, or a Model with a log_likelihood"
 
 
 def _is_jitted(function: Any) -> bool:
     return hasattr(function, "py_func") and hasattr(function, "nopython_signatures")
 
 
-class Model(BaseModel):
+def _signature(name: str, function: Any, first: str) -> Signature:
+    return Signature.of(name, function.py_func if _is_jitted(function) else function, first)
+
+
+class Model(Simulates, Screens):
     """Wraps `simulate(rng, **parameters)`, `log_likelihood(observed, **parameters)` or both.
 
     With `batch=True`, `simulate` takes an array for each parameter and returns one row a
     simulation. Numba `njit` functions run on threads, without the interpreter. `vectors` names the
-    parameters whose last axis is their own in `Model.simulate`; a fit learns that from its prior.
+    parameters whose last axis is their own in `Model.simulate`. A fit needs no such list.
     """
 
     def __init__(
@@ -39,18 +52,22 @@ class Model(BaseModel):
     ) -> None:
         if simulate is None and log_likelihood is None:
             raise TypeError("Model needs simulate, log_likelihood or both")
-        self.function, self.log_likelihood, self.batch = simulate, log_likelihood, bool(batch)
-        self.vectors = {vectors} if isinstance(vectors, str) else set(vectors)
-        self._signatures = {
-            scores: Signature.of(name, getattr(function, "py_func", function), first)
-            for scores, name, function, first in (
-                (False, "simulate", simulate, "rng"),
-                (True, "log_likelihood", log_likelihood, "observed"),
+        self.function = simulate
+        self.log_likelihood = log_likelihood
+        self.batch = bool(batch)
+        self.vectors = frozenset([vectors] if isinstance(vectors, str) else vectors)
+        self._signatures: dict[str, Signature] = {}
+        if simulate is None:
+            self.refusals = {GivesOutputs: NO_SIMULATOR, Simulates: NO_SIMULATOR}
+        else:
+            self._signatures["simulate"] = _signature("simulate", simulate, "rng")
+        if log_likelihood is None:
+            self.refusals = {HasLikelihood: NO_LIKELIHOOD, Screens: NO_SCREEN}
+        else:
+            self._signatures["log_likelihood"] = _signature(
+                "log_likelihood", log_likelihood, "observed"
             )
-            if function is not None
-        }
         functions = [f for f in (simulate, log_likelihood) if f is not None]
-        self.simulates = simulate is not None
         self.compiled = not batch and all(_is_jitted(function) for function in functions)
 
     def __repr__(self) -> str:
@@ -60,19 +77,12 @@ class Model(BaseModel):
     def identity(self) -> Any:
         return self.function, self.log_likelihood, self.batch
 
-    def signature(self, likelihood: bool = False) -> Signature:
-        if likelihood not in self._signatures:
-            raise TypeError(
-                "metropolis needs Model(log_likelihood=...): without one use rejection, mcmc or smc"
-                if likelihood
-                else "this Model has only a log_likelihood: use metropolis, or give it a simulator"
-            )
-        return self._signatures[likelihood]
+    def signature(self) -> Signature:
+        return self._signatures["log_likelihood" if self.function is None else "simulate"]
 
-    def bind(self, prior: Any) -> BoundPrior:
+    def bind(self, prior: PriorLike) -> BoundPrior:
         bound = BoundPrior(prior, {}, {})
-        for scores, signature in self._signatures.items():
-            who = "log_likelihood, after the data," if scores else "the simulator, after its rng,"
+        for role, signature in self._signatures.items():
             # A name that only the other function takes is no mistake.
             others = [s for s in self._signatures.values() if s is not signature]
             names = [
@@ -80,8 +90,7 @@ class Model(BaseModel):
                 for name in bound.columns.places
                 if signature.takes(name) or not any(other.takes(name) for other in others)
             ]
-            signature.check(who, names, "prior", bound.derive is not None)
-        self.vectors |= {name for name, place in bound.columns.places.items() if place.shape}
+            signature.check(TAKERS[role], names, "prior", bound.derive is not None)
         return bound
 
     def rank(self, name: str) -> int:
@@ -93,10 +102,8 @@ class Model(BaseModel):
         form = form_of(observed, "observed")
         return Observation(form, form.flatten(observed, "observed"), copy.deepcopy(observed))
 
-    def _taken(self, columns: Columns, likelihood: bool = False) -> Columns:
-        return columns.select(
-            [name for name in columns.places if self.signature(likelihood).takes(name)]
-        )
+    def _taken(self, columns: Columns, role: str = "simulate") -> Columns:
+        return columns.select([n for n in columns.places if self._signatures[role].takes(n)])
 
     def simulator(self, columns: Columns, form: Form) -> Function:
         columns = self._taken(columns)
@@ -107,7 +114,7 @@ class Model(BaseModel):
         return (Batched if self.batch else Function)(self.function, columns, form)
 
     def likelihood(self, columns: Columns, observation: Observation) -> FunctionLikelihood:
-        columns, observed = self._taken(columns, True), observation.given
+        columns, observed = self._taken(columns, "log_likelihood"), observation.given
         if isinstance(observed, list) and self.function is not None:
             observed = observation.form.build(observation.flat.copy())
         if _is_jitted(self.log_likelihood):
@@ -160,7 +167,7 @@ def _first_row(batch: Any) -> Any:
 def as_model(model: Any) -> BaseModel:
     if isinstance(model, BaseModel):
         return model
-    if hasattr(model, "evaluator"):
+    if isinstance(model, Learned):
         raise TypeError(
             "a learned summary belongs in summary=, beside the model that it summarises"
         )

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from types import MappingProxyType
+from typing import Any, NoReturn
 
 import numpy as np
 
 from oddsocks.core.columns import Columns
 from oddsocks.data.forms import Form, Keyed, Observation, has_labels, is_pandas, numbers
 from oddsocks.models._function import Lookup
-from oddsocks.models.base import BaseModel
-from oddsocks.priors.prior import BoundPrior
+from oddsocks.models.protocols import GivesOutputs, HasLikelihood, Simulates
+from oddsocks.priors.empirical import EmpiricalPrior
+from oddsocks.priors.prior import PriorLike
 from oddsocks.validation import Signature
+
+ONLY_ROWS = "a Table cannot simulate anew: it serves rejection, adjust, compare and learn_summary"
 
 
 def _named_columns(who: str, table: Any) -> dict[Any, np.ndarray] | None:
@@ -35,12 +39,14 @@ def _named_columns(who: str, table: Any) -> dict[Any, np.ndarray] | None:
     return columns
 
 
-class Table(BaseModel):
+class Table(GivesOutputs):
     """`parameters` and `outputs` with one row a simulation, as data frames, dicts or arrays.
 
     The rows are both the prior and the budget. The columns of a plain array of parameters are
     named theta0, theta1 and so on. Two pandas objects are matched by their index.
     """
+
+    refusals = MappingProxyType({Simulates: ONLY_ROWS, HasLikelihood: ONLY_ROWS})
 
     def __init__(self, parameters: Any, outputs: Any) -> None:
         if is_pandas(parameters) and is_pandas(outputs):
@@ -70,7 +76,7 @@ class Table(BaseModel):
         if count != self.rows:
             raise ValueError(f"parameters has {self.rows:,} rows, but outputs has {count:,}")
         self.flat = self.form.flatten_rows(outputs, self.rows, "outputs")
-        self.columns = Columns([]).extend({name: v[0] for name, v in self.values.items()})
+        self.prior = EmpiricalPrior(self.values)
 
     def __repr__(self) -> str:
         return f"Table({self.rows:,} simulations of {', '.join(self.values)})"
@@ -78,25 +84,21 @@ class Table(BaseModel):
     def identity(self) -> Any:
         return tuple(self.values.items()), self.flat
 
-    def bind(self, prior: Any) -> BoundPrior:
+    def bind(self, prior: PriorLike) -> EmpiricalPrior:
         if prior is not None:
             raise ValueError("a Table's rows are its prior: leave out prior")
-        return BoundPrior(None, {}, {})
+        return self.prior
 
     def observe(self, observed: Any) -> Observation:
         if is_pandas(observed, "DataFrame") and len(observed) == 1:
             observed = observed.iloc[0]
         return super().observe(observed)
 
-    def shuffled(self, key: int) -> np.ndarray:
-        """Rows of parameters, each followed by its number. A sorted table must not bias a fit."""
-        rows = np.column_stack([self.columns.join(self.values, self.rows), np.arange(self.rows)])
-        return rows.take(np.random.default_rng(key).permutation(self.rows), axis=0)
+    def signature(self) -> Signature:
+        return Signature(tuple(self.values))
 
     def simulator(self, columns: Columns, form: Form) -> Lookup:
-        return Lookup(self.flat, self.columns.width)
+        return Lookup(self.flat, self.prior.columns.width - 1)
 
-    def signature(self, likelihood: bool = False) -> Signature:
-        raise TypeError(
-            "a Table cannot simulate anew: it serves rejection, adjust, compare and learn_summary"
-        )
+    def simulate(self, *parameters: object, **more: object) -> NoReturn:
+        raise TypeError(ONLY_ROWS)

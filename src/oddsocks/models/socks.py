@@ -12,7 +12,8 @@ import numpy as np
 from oddsocks.core.columns import Columns
 from oddsocks.data.forms import Form, Keyed, Observation
 from oddsocks.models._socks import Urn, UrnLikelihood, log_chances, pairs_in_wash
-from oddsocks.models.base import BaseModel
+from oddsocks.models.protocols import Enumerable, Enumeration, Screens, Simulates
+from oddsocks.priors.prior import BoundPrior
 from oddsocks.validation import Range, counts, one_of, whole_number
 
 MOST_SOCKS = 2**53
@@ -29,7 +30,7 @@ def _default_prior() -> Mapping[str, Any]:
     return {"n_socks": n_socks, "prop_pairs": stats.beta(15, 2)}
 
 
-class Socks(BaseModel):
+class Socks(Simulates, Screens, Enumerable):
     """Draws `picked` socks without replacement, and counts `(singles, pairs)`.
 
     The wash has `n_socks` socks, a share `prop_pairs` of them in pairs. With `rounding="nearest"`
@@ -78,7 +79,7 @@ class Socks(BaseModel):
         n_pairs = pairs_in_wash(n_socks, shares, self.rounding == "nearest")
         return {"n_pairs": n_pairs, "n_odd": -2 * n_pairs + n_socks}
 
-    def enumerate(self, prior: Any, observation: Observation) -> Any:
+    def enumerate(self, prior: BoundPrior, observation: Observation) -> Enumeration:
         from oddsocks.models.socks_exact import enumerate_washes
 
         return enumerate_washes(self, prior, observation)

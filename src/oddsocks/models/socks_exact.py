@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
 
 from oddsocks.data.forms import Observation
+from oddsocks.models.protocols import Enumeration
 from oddsocks.priors.prior import BoundPrior
 
 MOST_WASHES = 10**7
 NEGLIGIBLE = 1e-13  # the share of the posterior that may be left out
-
-
-class Enumeration(NamedTuple):
-    """Weighted points that hold the joint posterior, and finer ones for some marginals."""
-
-    values: dict[str, np.ndarray]
-    weights: np.ndarray
-    marginals: dict[str, np.ndarray]  # equally weighted
-    log_evidence: float
 
 
 class _Law:

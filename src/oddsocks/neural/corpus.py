@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from typing import Any, NamedTuple
 
@@ -10,8 +11,7 @@ import numpy as np
 from oddsocks.core.columns import Columns
 from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.data.forms import Form, as_series
-from oddsocks.models.base import BaseModel
-from oddsocks.models.reference_table import Table
+from oddsocks.models.protocols import GivesOutputs
 from oddsocks.neural.domain import Domain, flat_places
 from oddsocks.neural.layout import Layout, grid
 from oddsocks.runtime.workers import check_workers
@@ -37,37 +37,30 @@ class Corpus(NamedTuple):
 
 
 def gather(
-    model: BaseModel, prior: Any, simulations: Any, seed: int, workers: Any, recurrent: bool
+    model: GivesOutputs, prior: Any, simulations: Any, seed: int, workers: Any, recurrent: bool
 ) -> Corpus:
     """Checks everything that it can before it simulates in bulk."""
     bound, key = model.bind(prior), stream_key(seed, Purpose.TRAINING_DATA)
-    if isinstance(model, Table) and simulations is None:
-        simulations = model.rows
+    if simulations is None:
+        if bound.size == math.inf:
+            raise TypeError("training needs simulations: start with 20,000")
+        simulations = bound.size
     count = whole_number("simulations", simulations, FEWEST_SIMULATIONS, MOST_NUMBERS)
+    count = int(min(count, bound.size))
     workers = check_workers(workers)
-    if isinstance(model, Table):
-        domain, columns = Domain.of(model, list(model.values)), model.columns
-        free = domain.varying
-    else:
-        columns, free = bound.columns, bound.free
-        domain = Domain.of(bound, [n for n in columns.places if model.signature().takes(n)])
+    columns, free = bound.columns, bound.free
+    domain = Domain.of(bound, [n for n in columns.places if model.signature().takes(n)])
     if not domain.varying:
         raise ValueError("prior fixes every parameter, which leaves a network nothing to learn")
-    if columns.width > MOST_PARAMETERS:
-        raise ValueError(f"a network takes {MOST_PARAMETERS} parameters at most: {columns.width}")
+    width = sum(place.size for place in columns.places.values())
+    if width > MOST_PARAMETERS:
+        raise ValueError(f"a network takes {MOST_PARAMETERS} parameters at most: {width}")
     optional("torch", '".[learn]"')
 
-    if isinstance(model, Table):
-        form, rows = model.form, model.shuffled(key)[:count]
-        places = _checked_grid(form, len(rows), recurrent)
-        thetas, outputs = rows[:, :-1], model.flat[rows[:, -1].astype(np.intp)]
-    else:
-        form = (
-            getattr(model, "form", None) or model.outputs(columns, bound.sample(key, 20), key, 1)[0]
-        )
-        places = _checked_grid(form, count, recurrent)
-        thetas = bound.sample(stream_key(seed, Purpose.TRAINING_PARAMETERS), count)
-        outputs = model.outputs(columns, thetas, key, workers, form)[1]
+    form = getattr(model, "form", None) or model.outputs(columns, bound.sample(key, 20), key, 1)[0]
+    places = _checked_grid(form, count, recurrent)
+    thetas = bound.sample(stream_key(seed, Purpose.TRAINING_PARAMETERS), count)
+    outputs = model.outputs(columns, thetas, key, workers, form)[1]
 
     usable = np.isfinite(outputs).all(axis=1)
     failed = f"{(~usable).sum():,} of {len(usable):,} simulations gave NaN or infinity"

@@ -9,18 +9,12 @@ from typing import Any
 import numpy as np
 
 from oddsocks.core.columns import Columns
-from oddsocks.models.reference_table import Table
+from oddsocks.priors.base import BasePrior
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.validation import Range, listing
 
 POINTS = 4096  # draws that stand for a prior
 CURE = "train again on a prior that covers it"
-
-
-def _draws(prior: BoundPrior | Table) -> np.ndarray:
-    if isinstance(prior, Table):
-        return prior.shuffled(0)[:POINTS, :-1]
-    return prior.sample(0, POINTS)
 
 
 def flat_places(columns: Columns, names: Any) -> np.ndarray:
@@ -51,17 +45,17 @@ class Domain:
         self.varying = tuple(name for name in shapes if name not in self.fixed)
 
     @classmethod
-    def of(cls, prior: BoundPrior | Table, names: list[str]) -> Domain:
-        places, listed = prior.columns.places, isinstance(prior, Table)
-        marginals = getattr(prior, "marginals", {})
-        supports = {
-            name: marginals[name].support._replace(above=False)
-            if name in marginals
-            else prior.ranges.get(name, Range(whole=places[name].whole))
-            for name in names
-        }
+    def of(cls, prior: BasePrior, names: list[str]) -> Domain:
+        places, listed = prior.columns.places, not isinstance(prior, BoundPrior)
+        supports = {name: Range(whole=places[name].whole) for name in names}
+        if isinstance(prior, BoundPrior):
+            for name in names:
+                if name in prior.supports:
+                    supports[name] = prior.supports[name]._replace(above=False)
+                elif name in prior.ranges:
+                    supports[name] = prior.ranges[name]
         shapes = {name: places[name].shape for name in names}
-        points = _draws(prior)[:, flat_places(prior.columns, names)]
+        points = prior.sample(0, POINTS)[:, flat_places(prior.columns, names)]
         return cls(shapes, supports, points, listed or not prior.compiled or any(shapes.values()))
 
     def check_values(self, values: Mapping[str, np.ndarray]) -> None:
@@ -84,7 +78,7 @@ class Domain:
             f"{name} {held}: {CURE}"
         )
 
-    def check(self, prior: BoundPrior | Table) -> None:
+    def check(self, prior: BasePrior) -> None:
         """Refuses a prior that reaches outside. Bounds are checked exactly, the rest by draws."""
         self._check_names(prior)
         if isinstance(prior, BoundPrior) and prior.where is None:
@@ -93,7 +87,7 @@ class Domain:
                 slack = 1e-12 * max(abs(x) for x in (*held[:2], 0) if np.isfinite(x))
                 if given.low < held.low - slack or given.high > held.high + slack:
                     raise self._outside(name, f"{given.low:g} to {given.high:g}")
-        draws = _draws(prior)
+        draws = prior.sample(0, POINTS)
         self.check_values(prior.columns.select(self.shapes).split(draws))
         points = draws[:, flat_places(prior.columns, self.shapes)]
         # The training prior itself puts about 2 / len(self.points) of its draws beyond each test.
@@ -113,10 +107,12 @@ class Domain:
                 f"the network was trained on: {CURE}"
             )
 
-    def _check_names(self, prior: BoundPrior | Table) -> None:
-        names, spare = prior.columns.places, getattr(prior, "derive", None) is not None
+    def _check_names(self, prior: BasePrior) -> None:
+        names = prior.columns.places
         missing = [name for name in self.shapes if name not in names]
-        extra = [n for n in names if n not in self.shapes and (not spare or n in prior.ranges)]
+        extra = [name for name in names if name not in self.shapes]
+        if isinstance(prior, BoundPrior) and prior.derive is not None:
+            extra = [name for name in extra if name in prior.ranges]
         if missing or extra:
             raise ValueError(
                 f"the prior {'lacks' if missing else 'has'} {listing(missing or extra)}, but the "

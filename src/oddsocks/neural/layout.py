@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from oddsocks.data.forms import Form, Keyed, Labelled, is_pandas
+from oddsocks.data.timeline import Timeline
 from oddsocks.epidemics.model import NetworkSIR
-from oddsocks.epidemics.timeline import Timeline
 
 
 def grid(form: Form, recurrent: bool = True) -> np.ndarray:

@@ -10,6 +10,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from oddsocks.data.forms import Observation, as_series
+from oddsocks.models.base import BaseModel
+from oddsocks.models.protocols import OnTimeline
 from oddsocks.neural.domain import Domain
 from oddsocks.neural.layers import Cell, Dense
 from oddsocks.neural.layout import Layout, grid
@@ -49,7 +51,7 @@ class Network:
 
         write_network(self, path)
 
-    def check_data(self, flat: np.ndarray, places: np.ndarray) -> None:
+    def check_data(self, flat: np.ndarray, places: np.ndarray, stacklevel: int = 4) -> None:
         """A network answers confidently about data that it has never seen the like of."""
         seen, (low, high) = (as_series(flat, places), np.array(self.about["range"]))
         margin = (high - low) / 2
@@ -60,17 +62,17 @@ class Network:
                 f"trained on {low[channel]:.4g} to {high[channel]:.4g}, so its answer means "
                 "little: check the units, and that the model and prior can produce the data",
                 SamplingWarning,
-                stacklevel=4,
+                stacklevel=stacklevel,
             )
 
-    def check_fit(self, model: Any, observation: Observation) -> None:
+    def check_beside(self, model: BaseModel, observation: Observation) -> None:
         """For a network that is used beside `model`, whose outputs it reads by position."""
         ours = self.layout
-        if ours.timeline is not None and hasattr(model, "timeline"):
+        if ours.timeline is not None and isinstance(model, OnTimeline):
             if not np.array_equal(ours.timeline.times, model.timeline.times):
                 raise ValueError("the network was trained on a model with other times")
             if ours.labels != model.labels:
                 raise ValueError(
                     f"the network was trained on other outputs, {ours.labels}, not {model.labels}"
                 )
-        self.check_data(observation.flat, ours.relocate(self.places, observation.form))
+        self.check_data(observation.flat, ours.relocate(self.places, observation.form), 5)

@@ -7,18 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.data.forms import Form, numbers
+from oddsocks.data.forms import Form, Observation, numbers
+from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
-from oddsocks.models.reference_table import Table
+from oddsocks.models.protocols import GivesOutputs, Learned, require
 from oddsocks.neural.corpus import gather
 from oddsocks.neural.estimator import Estimator
 from oddsocks.neural.network import Network
 from oddsocks.neural.scales import channel_scales, parameter_scales
-from oddsocks.priors.prior import BoundPrior
+from oddsocks.priors.base import BasePrior
 from oddsocks.validation import one_of, resolve_seed
 
 
-class LearnedSummary(Network):
+class LearnedSummary(Network, Learned):
     """Called on data, it estimates each parameter of `names`, with one entry for each value."""
 
     role = "summary"
@@ -35,8 +36,9 @@ class LearnedSummary(Network):
     def evaluator(self, form: Form) -> Estimator:
         return Estimator(self, self.layout.relocate(self.places, form))
 
-    def check_prior(self, prior: BoundPrior | Table) -> None:
+    def check_fit(self, model: BaseModel, prior: BasePrior, observation: Observation) -> None:
         self.domain.check(prior)
+        self.check_beside(model, observation)
 
     def __call__(self, data: Any) -> np.ndarray:
         """The estimates for what one simulation returns, or a row of them for each of many."""
@@ -81,10 +83,9 @@ def learn_summary(
         seed: with one, training repeats on the same machine.
         workers: for the simulations, as for `Sampler`.
     """
-    if simulations is None and not isinstance(model, Table):
-        raise TypeError("learn_summary needs simulations: start with 20,000")
+    model = require(as_model(model), GivesOutputs)
     recurrent, seed = one_of("network", network, ("gru", "mlp")) == "gru", resolve_seed(seed)
-    corpus = gather(as_model(model), prior, simulations, seed, workers, recurrent)
+    corpus = gather(model, prior, simulations, seed, workers, recurrent)
 
     from oddsocks.neural import modules, training
 

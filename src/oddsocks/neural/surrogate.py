@@ -11,6 +11,7 @@ from oddsocks.core.columns import Columns
 from oddsocks.data.forms import Form, Observation, as_series
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
+from oddsocks.models.protocols import OnTimeline, Screens, Simulates, require
 from oddsocks.neural import features
 from oddsocks.neural.corpus import gather
 from oddsocks.neural.domain import flat_places
@@ -18,11 +19,12 @@ from oddsocks.neural.emulator import Emulator, EmulatorLikelihood, Kind
 from oddsocks.neural.layers import Dense
 from oddsocks.neural.network import Network
 from oddsocks.neural.scales import channel_scales, parameter_scales
+from oddsocks.priors.base import BasePrior
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.validation import Signature, resolve_seed
 
 
-class Surrogate(Network, BaseModel):
+class Surrogate(Network, Simulates, Screens, OnTimeline):
     """A model whose simulations and likelihood come from a network. See `learn_surrogate`."""
 
     role = "surrogate"
@@ -35,13 +37,15 @@ class Surrogate(Network, BaseModel):
         self.links = tuple(map(Dense, arrays["links"]))
         self.counts, self.default_summary = about["counts"], about["default_summary"]
         self.ranges = {n: domain.supports[n] for n in domain.varying if not domain.shapes[n]}
-        if layout.timeline is not None:  # for plots
+        if layout.timeline is None or layout.labels is None:
+            self.refusals = {OnTimeline: "the network was trained on a model without times"}
+        else:
             self.timeline, self.labels = layout.timeline, layout.labels
 
     def __repr__(self) -> str:
         return f"Surrogate({self.about['model']})"
 
-    def signature(self, likelihood: bool = False) -> Signature:
+    def signature(self) -> Signature:
         return Signature(self.domain.varying, tuple(self.domain.fixed))
 
     def default_prior(self) -> Mapping[str, Any]:
@@ -50,7 +54,7 @@ class Surrogate(Network, BaseModel):
     def rank(self, name: str) -> int:
         return len(self.domain.shapes[name])
 
-    def bind(self, prior: Any) -> BoundPrior:
+    def bind(self, prior: Any) -> BasePrior:
         self.domain.check(BoundPrior(prior, self.default_prior(), {}))
         return super().bind(prior)
 
@@ -66,8 +70,12 @@ class Surrogate(Network, BaseModel):
         self._check_kinds(observation.flat, self.places)
         return observation
 
-    def check_observation(self, observation: Observation, prior: BoundPrior) -> None:
+    def check_observation(self, observation: Observation, prior: BasePrior) -> None:
         self.check_data(observation.flat, self.places)
+
+    def check_screen(self, model: BaseModel, prior: BoundPrior, observation: Observation) -> None:
+        super().check_screen(model, prior, observation)
+        self.check_beside(model, observation)
 
     def _check_kinds(self, flat: np.ndarray, places: np.ndarray) -> None:
         seen, kinds = as_series(flat, places), self.arrays["kinds"]
@@ -113,8 +121,7 @@ def learn_surrogate(
         seed: with one, training repeats on the same machine.
         workers: for the simulations, as for `Sampler`.
     """
-    model, seed = as_model(model), resolve_seed(seed)
-    model.signature()
+    model, seed = require(as_model(model), Simulates), resolve_seed(seed)
     corpus = gather(model, prior, simulations, seed, workers, recurrent=True)
 
     from oddsocks.neural import modules, training

@@ -8,6 +8,7 @@ import numpy as np
 
 from oddsocks.posterior.posterior import Posterior
 from oddsocks.posterior.storage import describe
+from oddsocks.priors.prior import BoundPrior
 from oddsocks.validation import Range
 
 Shift = Callable[[np.ndarray], np.ndarray]
@@ -35,7 +36,7 @@ def adjust(post: Posterior) -> Posterior:
             else:
                 moved = _within(rows, Range(*support), shift, rng)
             values[name] = moved.reshape(values[name].shape).astype(values[name].dtype)
-        if prior is not None and prior.free:
+        if isinstance(prior, BoundPrior) and prior.free:
             # A draw that would leave the prior, through `where` or a hole in it, stays as it was.
             thetas = prior.columns.join(values, len(offsets))
             outside = ~prior.space.holds(thetas)

@@ -11,7 +11,7 @@ import numpy as np
 
 from oddsocks.data.forms import Observation
 from oddsocks.models.base import BaseModel
-from oddsocks.priors.prior import BoundPrior
+from oddsocks.priors.base import BasePrior
 from oddsocks.validation import did_you_mean, listing
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Context(NamedTuple):
     """The live objects of a fit. A loaded posterior has only those that it was given again."""
 
     model: BaseModel | None = None
-    prior: BoundPrior | None = None
+    prior: BasePrior | None = None
     observation: Observation | None = None
     workers: Any = None
     saved: Mapping[str, Any] | None = None  # what a file recorded of the model and prior

@@ -10,6 +10,7 @@ from oddsocks.core.columns import Columns
 from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.data.forms import Form, Observation, as_series
 from oddsocks.models.base import BaseModel
+from oddsocks.models.protocols import Continues, OnTimeline, Simulates, require
 from oddsocks.posterior.posterior import central
 from oddsocks.posterior.storage import check_model
 from oddsocks.runtime.outputs import simulate_rows
@@ -77,7 +78,7 @@ def _backdrop(model: Any, observation: Observation | None) -> Backdrop:
     if observation is None:
         return Backdrop()
     observed = observation.flat.reshape(observation.form.shape)
-    if not hasattr(model, "timeline"):
+    if not isinstance(model, OnTimeline):
         return Backdrop(observed=observed)
     return Backdrop(model.timeline.axis, observed, model.timeline.axis, model.labels)
 
@@ -99,7 +100,7 @@ def _parameters(model: BaseModel, values: Any) -> tuple[Columns, np.ndarray]:
 
 
 def _replicate(post: Posterior, seed: int, step: int = 1) -> tuple[Form, np.ndarray, Backdrop]:
-    model, (*_, observation, workers, saved) = _model(post), post._context
+    model, (*_, observation, workers, saved) = require(_model(post), Simulates), post._context
     columns, thetas = _parameters(model, post)
     # A file keeps the observed numbers, but not the labels that a user's simulator gives them.
     form = observation.form if observation is not None and saved is None else None
@@ -136,9 +137,7 @@ def forecast(post: Posterior, times: Any, given: BaseModel | None) -> Replicates
             "forecast continues each draw's accepted outbreak, and these draws have none: use the "
             "posterior of rejection, smc or mcmc (with some warm-up), before adjust"
         )
-    model: Any = _model(post, given)
-    if not hasattr(model, "extended"):
-        raise TypeError(f"{model!r} cannot be continued in time: forecast needs a NetworkSIR")
+    model = require(_model(post, given), Continues)
     longer, future = model.extended(times)
     fits_in_memory("times", len(post) * longer.form.size)
     # Each distinct outbreak is replayed once, however many draws share it.

@@ -15,7 +15,6 @@ from oddsocks.models.function import Model, as_model
 from oddsocks.models.reference_table import Table
 from oddsocks.posterior.exact import ExactPosterior
 from oddsocks.posterior.posterior import About, Context, Matches, Posterior
-from oddsocks.validation import Range
 
 LAYOUT = ("weights", "picks", "repeats")
 
@@ -26,14 +25,8 @@ def describe(post: Posterior) -> dict[str, Any]:
     if saved is not None:
         return dict(saved)
     assert model is not None and prior is not None
-    free = {
-        name: [*prior.marginals[name].support, prior.marginals[name].simplex] for name in prior.free
-    }
-    if isinstance(model, Table):
-        for name, values in model.values.items():
-            whole = values.dtype.kind == "i"
-            free[name] = [*Range(float(values.min()), float(values.max()), whole), False]
-    drawn = free.keys() | prior.marginals.keys()
+    free = {name: [*prior.supports[name], name in prior.simplexes] for name in prior.free}
+    drawn = prior.supports.keys()
     return {
         # A user's function has no identity that outlasts an edit or a new Python.
         "model": None if isinstance(model, Model | Table) else digest(model),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ import numpy as np
 from oddsocks.core.columns import Columns
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.prior import Space
+from oddsocks.priors.base import BasePrior
 from oddsocks.priors.marginals import compile_marginal
 from oddsocks.validation import Range, Signature
 
@@ -49,12 +51,17 @@ class Prior:
         return f"Prior({', '.join(self.distributions)})"
 
 
-class BoundPrior:
+PriorLike = Prior | Mapping[str, Any] | None
+
+
+class BoundPrior(BasePrior):
     """A prior laid over a model's defaults, checked against its parameters, and compiled."""
+
+    size = math.inf
 
     def __init__(
         self,
-        prior: Prior | Mapping[str, Any] | None,
+        prior: PriorLike,
         defaults: Mapping[str, Any],
         ranges: Mapping[str, Range],
     ) -> None:
@@ -107,6 +114,8 @@ class BoundPrior:
             }
         )
         self.free = tuple(name for name, marginal in self.marginals.items() if marginal.free)
+        self.supports = {name: marginal.support for name, marginal in self.marginals.items()}
+        self.simplexes = tuple(name for name in self.free if self.marginals[name].simplex)
 
     def _probe_derived(self) -> Mapping[str, Any]:
         """What `derive` returns, at a point that `where` allows."""
