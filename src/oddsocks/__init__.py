@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from oddsocks.assessment.calibrate import calibrate as calibrate
     from oddsocks.assessment.compare import compare as compare
     from oddsocks.epidemics.model import NetworkSIR as NetworkSIR
+    from oddsocks.loading import load as load
     from oddsocks.models.function import Model as Model
     from oddsocks.models.reference_table import Table as Table
     from oddsocks.models.socks import Socks as Socks
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
     from oddsocks.neural.summary import learn_summary as learn_summary
     from oddsocks.neural.surrogate import learn_surrogate as learn_surrogate
     from oddsocks.posterior.posterior import Posterior as Posterior
-    from oddsocks.posterior.storage import load as load
     from oddsocks.priors.prior import Prior as Prior
     from oddsocks.sampler import Sampler as Sampler
     from oddsocks.validation import SamplingWarning as SamplingWarning
@@ -35,7 +35,7 @@ _HOMES = {
     "compare": "assessment.compare",
     "learn_summary": "neural.summary",
     "learn_surrogate": "neural.surrogate",
-    "load": "posterior.storage",
+    "load": "loading",
     "socks_log_likelihood": "models.socks",
 }
 __all__ = list(_HOMES)

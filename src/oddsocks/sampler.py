@@ -31,7 +31,9 @@ from oddsocks.models.protocols import (
 )
 from oddsocks.models.reference_table import Table
 from oddsocks.posterior.exact import ExactPosterior
-from oddsocks.posterior.posterior import About, Context, Posterior
+from oddsocks.posterior.posterior import Posterior
+from oddsocks.posterior.record import About, Context
+from oddsocks.posterior.sample import WeightedSample
 from oddsocks.priors.prior import BoundPrior, Prior
 from oddsocks.runtime.checkpoint import Checkpoint
 from oddsocks.runtime.job import Job
@@ -286,8 +288,8 @@ class Sampler:
     def _posterior(self, method: str, seed: int, result: Result, complete: bool) -> Posterior:
         values = result.values | self.model.derived(result.values)
         about = About(method, seed=seed, complete=complete, **result.about)
-        layout = result.weights, result.picks, result.repeats
-        return Posterior(values, about, *layout, result.matches, self._context())
+        sample = WeightedSample(values, result.weights, result.picks, result.repeats, about.chains)
+        return Posterior(sample, about, result.matches, self._context())
 
 
 def _budget(simulations: Any) -> int:

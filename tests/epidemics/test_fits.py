@@ -94,7 +94,7 @@ def test_a_forecast_replays_the_accepted_past_exactly(method, tmp_path):
     sampler = od.Sampler(build(), observed, prior, summary="identity", seed=1)
     post = getattr(sampler, method)(10_000 if method == "mcmc" else 500, epsilon=6)
     forecast = post.forecast([12, 15])
-    accepted = post._picked(post._repeated(post._matches.offsets)) + observed
+    accepted = post.sample.for_draws(post.matches.offsets) + observed
     np.testing.assert_array_equal(forecast.past, accepted)
     np.testing.assert_array_equal(post.forecast([12, 13, 15, 99])[:, 0], forecast[:, 0])
 

@@ -49,10 +49,44 @@ def test_any_name_and_a_vector_survive(tmp_path):
     assert "<b>" not in post._repr_html_()
 
 
+def test_distances_checksums_and_failures_survive(tmp_path):
+    post = fit("mcmc")
+    distances = np.linalg.norm(post.matches.offsets, axis=1)
+    checksums = np.arange(len(distances), dtype=np.uint64) + 2**63
+    post.matches = post.matches._replace(distances=distances, checksums=checksums)
+    post.about = post.about._replace(failed={"n_socks": np.array([3, 4])}, from_budget=True)
+    post.save(tmp_path / "post")
+    again = od.load(tmp_path / "post")
+    assert again.distances.shape == again["n_socks"].shape
+    np.testing.assert_array_equal(again.distances, post.distances)
+    np.testing.assert_array_equal(again.matches.checksums, checksums, strict=True)
+    np.testing.assert_array_equal(again.failed["n_socks"], [3, 4], strict=True)
+    assert again.about.from_budget
+
+
+def test_a_fit_from_a_budget_prints_no_evidence():
+    post = fit("rejection")
+    assert "log evidence" in str(post)
+    post.about = post.about._replace(from_budget=True)
+    assert "log evidence" not in str(post)
+    assert post.log_evidence < 0
+
+
+def without_last_column(table):
+    title, facts, *rows = table.splitlines()
+    return [title, facts, *(row.rsplit(maxsplit=1)[0] for row in rows)]
+
+
 @pytest.mark.parametrize("kind", FITS)
 def test_files_of_format_1_open_whole(kind):
     post = od.load(FIXTURES / f"{kind}-v1.npz", model=SOCKS)
-    assert str(post) == json.loads((FIXTURES / "printed-v1.json").read_text())[kind]
+    printed = json.loads((FIXTURES / "printed-v1.json").read_text())[kind]
+    if kind == "smc":  # that release gave all parameters one effective size
+        assert without_last_column(str(post)) == without_last_column(printed)
+    else:
+        assert str(post) == printed
+    assert post.distances is None
+    assert post.failed == {}
     assert post.predict().shape == (len(post), 2)
 
 

@@ -10,13 +10,18 @@ import numpy as np
 from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import Simulates, require
-from oddsocks.posterior.posterior import ByName, Posterior, central, entries
+from oddsocks.plots.calibration import Trials, plot_calibration
+from oddsocks.posterior.posterior import Posterior
+from oddsocks.posterior.sample import ByName, central
+from oddsocks.printing import Printable, PrintedTable, entries
 from oddsocks.validation import resolve_seed, whole_number
 
 MOST_RANKS = 255
+PRINTED_LEVELS = (0.5, 0.8, 0.9, 0.95)
+PLOTTED_LEVELS = np.linspace(0.02, 1, 50)
 
 
-class Calibration:
+class Calibration(Printable):
     """If the fit is right, each truth's rank among its draws is uniform on 0 to `draws`.
 
     `ranks[name]` has one entry a trial. `places[name]` is the same as a share of the whole
@@ -41,22 +46,23 @@ class Calibration:
 
     def plot(self) -> Any:
         """A Matplotlib figure of each parameter's ranks and coverage."""
-        from oddsocks.plots.calibration import plot_calibration
-
-        return plot_calibration(self)
-
-    def __repr__(self) -> str:
-        levels, rows = (0.5, 0.8, 0.9, 0.95), {}
+        results = []
         for name, ranks in self.ranks.items():
-            figures = np.array([*(self.coverage(name, x) for x in levels), self.pvalue(name)])
+            coverage = np.array([self.coverage(name, level) for level in PLOTTED_LEVELS])
             for label, index in entries(name, ranks.shape[1:]):
-                rows[label] = "".join(f"{x:8.3f}" for x in figures[index])
-        width = max(map(len, rows))
-        header = " " * width + "".join(f"{level:8.0%}" for level in levels) + "  p-value"
-        lines = [f"{label:{width}}{row}" for label, row in rows.items()]
-        return "\n".join(
-            [f"Coverage of central intervals over {len(ranks):,} trials", header, *lines]
-        )
+                results.append(Trials(label, ranks[index], coverage[index]))
+        return plot_calibration(results, PLOTTED_LEVELS, self.draws)
+
+    def table(self) -> PrintedTable:
+        rows = []
+        for name, ranks in self.ranks.items():
+            coverage = [self.coverage(name, level) for level in PRINTED_LEVELS]
+            figures = np.array([*coverage, self.pvalue(name)])
+            for label, index in entries(name, ranks.shape[1:]):
+                rows.append([label, *(f"{x:.3f}" for x in figures[index])])
+        heading = [f"Coverage of central intervals over {len(ranks):,} trials"]
+        header = ["", *(f"{level:.0%}" for level in PRINTED_LEVELS), "p-value"]
+        return PrintedTable(heading, header, rows)
 
 
 def calibrate(
@@ -122,7 +128,7 @@ def _thin(draws: np.ndarray, most: int) -> np.ndarray:
 
 def _place(post: Posterior, name: str, truth: Any, size: float, rng: np.random.Generator) -> Any:
     """The posterior's share below the truth, which counts as one more draw among its ties."""
-    values, weights = post._marginal(name)
+    values, weights = post.sample.marginal(name)
     below, tied = (
         np.average(test, axis=0, weights=weights) for test in (values < truth, values == truth)
     )

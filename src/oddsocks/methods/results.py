@@ -10,7 +10,7 @@ import numpy as np
 from oddsocks.core.columns import Place
 from oddsocks.core.trial import Field, Norm
 from oddsocks.methods.target import Target
-from oddsocks.posterior.posterior import Matches
+from oddsocks.posterior.record import Matches
 from oddsocks.runtime.job import THETA
 from oddsocks.runtime.run import Run
 

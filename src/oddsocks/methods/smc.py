@@ -12,7 +12,7 @@ from oddsocks.methods.pilot import Plan, Pool, describe, plan_particles
 from oddsocks.methods.proposal import effective_size
 from oddsocks.methods.results import Result, collect
 from oddsocks.methods.target import Target, nothing_accepted, prepare
-from oddsocks.posterior.posterior import resample
+from oddsocks.posterior.weights import resample
 from oddsocks.runtime.run import Run
 from oddsocks.runtime.selection import SLACK, Selection, Tally
 

@@ -2,49 +2,63 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
-from oddsocks.plots import FAINT, INK, legend, literal, wrapped
-from oddsocks.posterior.posterior import entries
+from oddsocks.plots.layout import FAINT, INK, Figure, Panel, legend, literal, wrapped
 
-if TYPE_CHECKING:
-    from oddsocks.assessment.calibrate import Calibration
+EXPECTED = {"color": FAINT, "alpha": 0.3, "lw": 0, "label": "95% range if calibrated"}
+TRIALS_A_BIN = 20
+FEWEST_BINS = 5
+MOST_BINS = 20
+MOST_DOWN = 4  # parameters in one column
 
 
-def plot_calibration(calibration: Calibration) -> Any:
-    variables = [
-        (label, name, index)
-        for name, ranks in calibration.ranks.items()
-        for label, index in entries(name, ranks.shape[1:])
-    ]
-    figure, axes = wrapped(2 * len(variables), 2 if len(variables) < 5 else 6, 3, 2.1)
-    expected = {"color": FAINT, "alpha": 0.3, "lw": 0, "label": "95% range if calibrated"}
-    levels, values = np.linspace(0.02, 1, 50), calibration.draws + 1
-    for (label, name, index), left, right in zip(variables, axes[::2], axes[1::2], strict=True):
-        ranks = calibration.ranks[name][index]
-        trials = len(ranks)
-        bins = min(values, max(trials // 20, 5), 20)
-        edges = np.arange(bins + 1) * values // bins
-        # Bins may differ by one rank in width, so each is shown against its own expectation.
-        shares = np.diff(edges) / values
-        low, high = np.array(stats.binom.interval(0.95, trials, shares)) / (trials * shares)
-        left.stairs(high, edges, baseline=low, fill=True, **expected)
-        heights = np.histogram(ranks, edges)[0] / (trials * shares)
-        left.stairs(heights, edges, baseline=None, color=INK, lw=1.8, label="fit")
-        left.set(
-            xlabel=f"rank of the true {literal(label)}", ylabel="trials / expected", ylim=(0, None)
-        )
+class Trials(NamedTuple):
+    """How the fits did on one number."""
 
-        right.fill_between(
-            levels, *np.array(stats.binom.interval(0.95, trials, levels)) / trials, **expected
-        )
-        right.plot(
-            levels, [calibration.coverage(name, x)[index] for x in levels], color=INK, lw=1.8
-        )
-        right.set(xlabel=f"level of the interval for {literal(label)}", ylabel="coverage")
-        right.set(xlim=(0, 1), ylim=(0, 1))
-    legend(figure, axes[0])
+    label: str
+    ranks: np.ndarray  # one a trial
+    coverage: np.ndarray  # one a level
+
+
+def plot_calibration(results: Sequence[Trials], levels: np.ndarray, draws: int) -> Figure:
+    """Ranks run from 0 to `draws`."""
+    across = 2 if len(results) <= MOST_DOWN else 6
+    figure, panels = wrapped(2 * len(results), across, width=3, height=2.1)
+    for result, left, right in zip(results, panels[::2], panels[1::2], strict=True):
+        _draw_ranks(left, result, draws)
+        _draw_coverage(right, result, levels)
+    legend(figure, panels[0])
     return figure
+
+
+def _draw_ranks(panel: Panel, result: Trials, draws: int) -> None:
+    trials = len(result.ranks)
+    possible = draws + 1
+    bins = min(possible, max(trials // TRIALS_A_BIN, FEWEST_BINS), MOST_BINS)
+    edges = np.arange(bins + 1) * possible // bins
+    # Bins may differ by one rank in width, so each is shown against its own expectation.
+    shares = np.diff(edges) / possible
+    low, high = _chance_range(trials, shares) / shares
+    panel.stairs(high, edges, baseline=low, fill=True, **EXPECTED)
+    heights = np.histogram(result.ranks, edges)[0] / (trials * shares)
+    panel.stairs(heights, edges, baseline=None, color=INK, lw=1.8, label="fit")
+    panel.set_xlabel(f"rank of the true {literal(result.label)}")
+    panel.set(ylabel="trials / expected", ylim=(0, None))
+
+
+def _draw_coverage(panel: Panel, result: Trials, levels: np.ndarray) -> None:
+    panel.fill_between(levels, *_chance_range(len(result.ranks), levels), **EXPECTED)
+    panel.plot(levels, result.coverage, color=INK, lw=1.8)
+    panel.set_xlabel(f"level of the interval for {literal(result.label)}")
+    panel.set(ylabel="coverage", xlim=(0, 1), ylim=(0, 1))
+
+
+def _chance_range(trials: int, chances: np.ndarray) -> np.ndarray:
+    """The central 95% of the share of trials that succeed, for each chance."""
+    from scipy import stats
+
+    return np.array(stats.binom.interval(0.95, trials, chances)) / trials

@@ -2,80 +2,99 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from oddsocks.plots import ACCENT, INK, legend, literal, wrapped
-from oddsocks.posterior.predictive import Replicates
+from oddsocks.plots.layout import ACCENT, INK, Figure, Panel, legend, literal, wrapped
+
+BANDS = {"90% band": (0.05, 0.95, 0.2), "50% band": (0.25, 0.75, 0.35)}  # quantiles, and opacity
+PANELS_DOWN = 5  # so many start another column
+SHORTEST_CURVE = 3  # fewer times are drawn as bars
 
 # By the spacing of the ticks: years, months, days, hours, minutes, seconds.
 DATES = ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S"]
-YEARS = ["", "%Y", "%Y", *["%d %b %Y"] * 3]
+YEARS = ["", "%Y", "%Y", "%d %b %Y", "%d %b %Y", "%d %b %Y"]
 
 
-def plot_bands(replicates: Replicates) -> Any:
-    times, observed, observed_times, labels, past = replicates.backdrop
-    rows = np.asarray(replicates)
-    rows = rows.reshape(len(rows), rows.shape[1] if rows.ndim > 1 else 1, -1)
-    length, channels = rows.shape[1:]
+class Backdrop(NamedTuple):
+    """What a plot of replicates shows around them."""
+
+    times: np.ndarray | None = None
+    observed: np.ndarray | None = None
+    observed_times: np.ndarray | None = None
+    labels: Sequence[object] | None = None  # of the channels
+    past: np.ndarray | None = None  # before a forecast, at the observed times
+
+
+def quantile_band(rows: np.ndarray, low: float, high: float) -> np.ndarray:
+    """The `low` quantile, the median and the `high` quantile of each output."""
+    return np.nanquantile(rows, [low, 0.5, high], axis=0, method="inverted_cdf")
+
+
+def plot_bands(rows: np.ndarray, backdrop: Backdrop) -> Figure:
+    """`rows` is (draws, times, channels), or has fewer axes."""
+    length = rows.shape[1] if rows.ndim > 1 else 1
+    rows = rows.reshape(len(rows), length, -1)
+    channels = rows.shape[2]
+    times, observed_times = backdrop.times, backdrop.observed_times
     timed = times is not None and np.isfinite(times).all()
-    times = times if timed else np.arange(length)
-    observed_times = observed_times if timed else times
-    assert times is not None
-    figure, axes = wrapped(
-        channels,
-        1 + channels // 5,
-        6.4 if channels < 5 else 3.6,
-        3 if channels == 1 else 1.9,
-        sharex=True,
-    )
-    for channel, panel in enumerate(axes):
-        series = rows[:, :, channel].view(Replicates)
-        colour = INK if past is None else ACCENT
-        for level, alpha in ((0.9, 0.2), (0.5, 0.35)):
-            low, median, high = series.bands(level)
-            style = {"color": colour, "alpha": alpha, "label": f"{level:.0%} band"}
-            if length > 2:
-                panel.fill_between(times, low, high, lw=0, **style)
-            else:
-                panel.vlines(times, low, high, lw=14, **style)
-        name = "median" if past is None else "forecast"
-        panel.plot(times, median, "-" if length > 2 else "_", ms=14, color=colour, label=name)
-        if past is not None and timed:
-            low, _, high = (
-                past.reshape(len(past), -1, channels)[:, :, channel].view(Replicates).bands(0.9)
-            )
-            panel.fill_between(
-                observed_times,
-                low,
-                high,
-                lw=0,
-                color=INK,
-                alpha=0.3,
-                label="90% of accepted outbreaks",
-            )
-        if observed is not None:
-            points = observed.reshape(-1, channels)[:, channel]
+    if times is None or not timed:
+        times = observed_times = np.arange(length)
+
+    across = 1 + channels // PANELS_DOWN
+    width = 6.4 if across == 1 else 3.6
+    height = 3 if channels == 1 else 1.9
+    figure, panels = wrapped(channels, across, width, height, sharex=True)
+    for channel, panel in enumerate(panels):
+        _draw_bands(panel, times, rows[:, :, channel], is_forecast=backdrop.past is not None)
+        if backdrop.past is not None and timed:
+            past = backdrop.past.reshape(len(backdrop.past), -1, channels)[:, :, channel]
+            low, _, high = quantile_band(past, 0.05, 0.95)
+            label = "90% of accepted outbreaks"
+            panel.fill_between(observed_times, low, high, lw=0, color=INK, alpha=0.3, label=label)
+        if backdrop.observed is not None:
+            points = backdrop.observed.reshape(-1, channels)[:, channel]
             panel.plot(
                 observed_times, points, "o", ms=3.5, color="black", label="observed", clip_on=False
             )
-        panel.set_ylabel(
-            literal(labels[channel]) if labels else "output" + f" {channel}" * (channels > 1)
-        )
-        if np.nanmin(rows) >= 0 and rows.dtype.kind == "i":
+        if backdrop.labels:
+            panel.set_ylabel(literal(backdrop.labels[channel]))
+        else:
+            panel.set_ylabel(f"output {channel}" if channels > 1 else "output")
+        if rows.dtype.kind == "i" and rows.min() >= 0:
             panel.set_ylim(bottom=0)
             panel.locator_params(axis="y", integer=True)
-    if times.dtype.kind == "M":
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        ticks = AutoDateLocator(minticks=3, maxticks=7, interval_multiples=False)
-        axes[-1].xaxis.set_major_locator(ticks)
-        axes[-1].xaxis.set_major_formatter(
-            ConciseDateFormatter(ticks, formats=DATES, zero_formats=DATES, offset_formats=YEARS)
-        )
+    if times.dtype.kind == "M":
+        _date_axis(panels[-1])
     else:
-        axes[-1].locator_params(axis="x", integer=not (times % 1).any(), min_n_ticks=1)
-        axes[-1].set(xlabel="time" if timed else "entry", xmargin=0.02 if length > 2 else 0.4)
-    legend(figure, axes[0])
+        margin = 0.02 if length >= SHORTEST_CURVE else 0.4
+        panels[-1].locator_params(axis="x", integer=not (times % 1).any(), min_n_ticks=1)
+        panels[-1].set(xlabel="time" if timed else "entry", xmargin=margin)
+    legend(figure, panels[0])
     return figure
+
+
+def _draw_bands(panel: Panel, times: np.ndarray, rows: np.ndarray, is_forecast: bool) -> None:
+    colour = ACCENT if is_forecast else INK
+    curve = len(times) >= SHORTEST_CURVE
+    for label, (lower, upper, opacity) in BANDS.items():
+        low, median, high = quantile_band(rows, lower, upper)
+        if curve:
+            panel.fill_between(times, low, high, lw=0, color=colour, alpha=opacity, label=label)
+        else:
+            panel.vlines(times, low, high, lw=14, color=colour, alpha=opacity, label=label)
+    label = "forecast" if is_forecast else "median"
+    panel.plot(times, median, "-" if curve else "_", ms=14, color=colour, label=label)
+
+
+def _date_axis(panel: Panel) -> None:
+    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+
+    ticks = AutoDateLocator(minticks=3, maxticks=7, interval_multiples=False)
+    panel.xaxis.set_major_locator(ticks)
+    panel.xaxis.set_major_formatter(
+        ConciseDateFormatter(ticks, formats=DATES, zero_formats=DATES, offset_formats=YEARS)
+    )

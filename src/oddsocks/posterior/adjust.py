@@ -6,46 +6,47 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddsocks.posterior.posterior import Posterior
-from oddsocks.posterior.storage import describe
+from oddsocks.posterior.provenance import provenance
+from oddsocks.posterior.record import About, Context, Matches
+from oddsocks.posterior.sample import WeightedSample
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.validation import Range
 
 Shift = Callable[[np.ndarray], np.ndarray]
 
 
-def adjust(post: Posterior) -> Posterior:
-    if post._matches is None:
-        done = (
-            "is adjusted already" if post.about.adjusted else f"of {post.method} has no tolerance"
-        )
+def adjust(
+    sample: WeightedSample, about: About, matches: Matches | None, context: Context
+) -> WeightedSample:
+    if matches is None:
+        done = "is adjusted already" if about.adjusted else f"of {about.method} has no tolerance"
         raise ValueError(f"adjust corrects for an ABC tolerance, and this posterior {done}")
-    source, (model, prior, *_) = describe(post), post._context
-    if (source["needs_model"] and model is None) or (source["needs_prior"] and prior is None):
+    source = provenance(context, sample.names)
+    model, prior = context.model, context.prior
+    if (source.needs_model and model is None) or (source.needs_prior and prior is None):
         raise ValueError("adjust must derive values anew: od.load(path, model=model, prior=prior)")
-    values, offsets = dict(post._values), post._matches.offsets
-    weights = np.ones(len(offsets)) if post._repeats is None else post._repeats.astype(float)
-    weights = weights if post._weights is None else post._weights
+    values = dict(sample.values)
+    offsets = matches.offsets
+    weights = sample.row_weights
     if offsets.any():
-        shift, rng = _regression(offsets, weights), np.random.default_rng(post.seed)
-        for name, (*support, simplex) in source["free"].items():
+        shift, rng = _regression(offsets, weights), np.random.default_rng(about.seed)
+        for name, (support, simplex) in source.free.items():
             rows = values[name].reshape(len(offsets), -1).astype(float)
             if simplex:
                 moved = np.exp(shift(np.log(rows.clip(1e-300))))
                 moved /= moved.sum(axis=1, keepdims=True)
             else:
-                moved = _within(rows, Range(*support), shift, rng)
+                moved = _within(rows, support, shift, rng)
             values[name] = moved.reshape(values[name].shape).astype(values[name].dtype)
         if isinstance(prior, BoundPrior) and prior.free:
             # A draw that would leave the prior, through `where` or a hole in it, stays as it was.
             thetas = prior.columns.join(values, len(offsets))
             outside = ~prior.space.holds(thetas)
-            thetas[outside] = prior.columns.join(post._values, len(offsets))[outside]
+            thetas[outside] = prior.columns.join(sample.values, len(offsets))[outside]
             values |= prior.columns.split(thetas)
         if model is not None:
             values |= model.derived(values)
-    about = post.about._replace(adjusted=True)
-    return Posterior(values, about, post._weights, post._picks, post._repeats, None, post._context)
+    return sample.with_values(values)
 
 
 def _regression(offsets: np.ndarray, weights: np.ndarray) -> Shift:

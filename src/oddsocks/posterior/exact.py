@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from oddsocks.posterior.posterior import About, Context, Posterior, resample
+from oddsocks.models.protocols import Enumeration
+from oddsocks.posterior.posterior import Posterior
+from oddsocks.posterior.record import About, Context
+from oddsocks.posterior.sample import ExactSample
+from oddsocks.posterior.weights import resample
 
 DRAWS = 10_000
 
@@ -14,23 +16,15 @@ DRAWS = 10_000
 class ExactPosterior(Posterior):
     """Its statistics are exact. `post[name]` is a sample of 10,000, for plots and `predict`."""
 
-    _marginals: dict[str, np.ndarray]
-
     @classmethod
-    def from_enumeration(cls, enumeration: Any, context: Context, seed: int) -> ExactPosterior:
+    def from_enumeration(
+        cls, enumeration: Enumeration, context: Context, seed: int
+    ) -> ExactPosterior:
         values, weights, marginals, log_evidence = enumeration
         assert context.model is not None
-        about = About("exact", seed, log_evidence=log_evidence)
         picks = resample(weights, DRAWS, np.random.default_rng(seed))
-        post = cls(values | context.model.derived(values), about, weights, picks, context=context)
-        post._marginals = marginals
-        return post
-
-    def _marginal(self, name: str) -> tuple[np.ndarray, np.ndarray | None]:
-        return (self._marginals[name], None) if name in self._marginals else super()._marginal(name)
-
-    def ess(self, name: str) -> Any:
-        return np.inf
+        sample = ExactSample(values | context.model.derived(values), weights, picks, marginals)
+        return cls(sample, About("exact", seed, log_evidence=log_evidence), None, context)
 
     def pmf(self, name: str) -> np.ndarray:
         """The probability of each value 0, 1, 2, ... of a whole-number parameter."""

@@ -2,46 +2,53 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from oddsocks.posterior.posterior import entries
+from oddsocks.data.forms import Observation
+from oddsocks.posterior.record import About
+from oddsocks.posterior.sample import WeightedSample
+from oddsocks.printing import entries
 from oddsocks.validation import optional
 
-if TYPE_CHECKING:
-    from oddsocks.posterior.posterior import Posterior
+CHAIN_AXES = ("chain", "draw")
 
 
-def to_pandas(post: Posterior) -> Any:
+def to_pandas(sample: WeightedSample) -> Any:
     """A vector parameter has a column for each entry. Chains are indexed by (chain, draw)."""
-    pandas, index = optional("pandas", "pandas"), None
+    pandas = optional("pandas", "pandas")
     columns = {
-        label: post[name][place]
-        for name in post.names
-        for label, place in entries(name, post[name].shape[1:])
+        label: draws[index]
+        for name, draws in sample.draws.items()
+        for label, index in entries(name, draws.shape[1:])
     }
-    if chains := post.about.chains:
-        levels = range(chains), range(len(post) // chains)
-        index = pandas.MultiIndex.from_product(levels, names=["chain", "draw"])
-    return pandas.DataFrame(columns, index)
+    if not sample.chains:
+        return pandas.DataFrame(columns)
+    levels = [range(sample.chains), range(len(sample) // sample.chains)]
+    return pandas.DataFrame(columns, pandas.MultiIndex.from_product(levels, names=CHAIN_AXES))
 
 
-def to_arviz(post: Posterior) -> Any:
+def to_arviz(sample: WeightedSample, about: About, observation: Observation | None) -> Any:
     """Draws that did not come from chains make one chain."""
     arviz = optional("arviz", "arviz")
-    if reserved := {"chain", "draw"} & set(post.names):
-        raise ValueError(
-            f"ArviZ keeps the name {reserved.pop()!r} for itself: rename the parameter"
-        )
-    draws = post.chains if post.about.chains else {name: post[name][None] for name in post.names}
-    groups = {"posterior": dict(draws)}
-    if (observation := post._context.observation) is not None and post.about.kernel is not None:
+    for name in CHAIN_AXES:
+        if name in sample.names:
+            raise ValueError(f"ArviZ keeps the name {name!r} for itself: rename the parameter")
+    if sample.chains:
+        groups = {"posterior": dict(sample.by_chain)}
+    else:
+        groups = {"posterior": {name: draws[None] for name, draws in sample.draws.items()}}
+    if observation is not None and about.kernel is not None:
         observed = observation.flat.reshape(observation.form.shape)
         groups["observed_data"] = {"observed": np.atleast_1d(observed)}
     # ArviZ 0.x takes a keyword for each group, and silently misreads the call of 1.x.
     old = arviz.__version__.startswith("0.")
     data = arviz.from_dict(**groups) if old else arviz.from_dict(groups)
-    facts = {"method": post.method, "simulations": post.simulations, "seed": str(post.seed)}
-    data["posterior"].attrs.update(facts, inference_library="oddsocks")
+    data["posterior"].attrs.update(
+        method=about.method,
+        simulations=about.simulations,
+        seed=str(about.seed),
+        inference_library="oddsocks",
+    )
     return data

@@ -1,113 +1,135 @@
-"""Saving and loading. docs/files.md describes the format."""
+"""A posterior's parts, to and from a file. docs/files.md describes the format."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from oddsocks.data.forms import Form, Observation
-from oddsocks.files.archive import read_archive, write_archive
-from oddsocks.files.fingerprint import digest
-from oddsocks.models.base import BaseModel
-from oddsocks.models.function import Model, as_model
-from oddsocks.models.reference_table import Table
-from oddsocks.posterior.exact import ExactPosterior
-from oddsocks.posterior.posterior import About, Context, Matches, Posterior
+from oddsocks.files.archive import write_archive
+from oddsocks.posterior.provenance import provenance
+from oddsocks.posterior.record import About, Context, Matches, Provenance, Support
+from oddsocks.posterior.sample import ExactSample, WeightedSample
+from oddsocks.validation import Range
 
-LAYOUT = ("weights", "picks", "repeats")
+Json = dict[str, Any]
+Arrays = Mapping[str, np.ndarray]
+
+MATCH_MEMBERS = ("tickets", "offsets", "distances", "checksums")  # for the fields of Matches
 
 
-def describe(post: Posterior) -> dict[str, Any]:
-    """What a file records of the model and the prior, as plain data."""
-    model, prior, *_, saved = post._context
-    if saved is not None:
-        return dict(saved)
-    assert model is not None and prior is not None
-    free = {name: [*prior.supports[name], name in prior.simplexes] for name in prior.free}
-    drawn = prior.supports.keys()
-    return {
-        # A user's function has no identity that outlasts an edit or a new Python.
-        "model": None if isinstance(model, Model | Table) else digest(model),
-        "free": free,
-        "needs_prior": not prior.compiled,
-        "needs_model": bool(set(post.names) - drawn - set(prior.derived)),
+def write_posterior(
+    path: str | os.PathLike[str],
+    sample: WeightedSample,
+    about: About,
+    matches: Matches | None,
+    context: Context,
+) -> None:
+    header = {
+        "names": sample.names,
+        "about": _write_about(about),
+        "source": _write_provenance(provenance(context, sample.names)),
     }
+    members: dict[str, np.ndarray | None] = {
+        **_numbered("values", sample.values, sample.names),
+        **_numbered("failed", about.failed, tuple(about.failed)),
+        "weights": sample.weights,
+        "picks": sample.picks,
+        "repeats": sample.repeats,
+    }
+    if isinstance(sample, ExactSample):
+        members.update(_numbered("marginal", sample.marginals, sample.names))
+    if matches is not None:
+        members.update(zip(MATCH_MEMBERS, matches, strict=True))
+    if context.observation is not None:
+        members["observed"] = context.observation.flat.reshape(context.observation.form.shape)
+    present = {key: array for key, array in members.items() if array is not None}
+    write_archive(path, "posterior", header, present)
 
 
-def check_model(post: Posterior, model: BaseModel) -> None:
-    if describe(post)["model"] not in (None, digest(model)):
-        raise ValueError(
-            f"model is not the one that this posterior was fitted with: {model!r} differs in its "
-            "network, times or settings"
+def read_posterior(
+    header: Json, arrays: Arrays
+) -> tuple[WeightedSample, About, Matches | None, Context]:
+    about = _read_about(header["about"], arrays)
+    sample = _read_sample(header["names"], about, arrays)
+    matches = None
+    if "tickets" in arrays:
+        matches = Matches(
+            arrays["tickets"], arrays["offsets"], arrays.get("distances"), arrays.get("checksums")
         )
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
-
-
-def save(post: Posterior, path: str | os.PathLike[str]) -> None:
-    about = {key: _plain(value) for key, value in post.about._asdict().items()}
-    about["history"] = [{key: _plain(x) for key, x in stage.items()} for stage in post.history]
-    arrays = {f"values.{i}": values for i, values in enumerate(post._values.values())}
-    arrays |= {part: a for part in LAYOUT if (a := getattr(post, f"_{part}")) is not None}
-    if post._matches is not None:
-        arrays |= post._matches._asdict()
-    if (observation := post._context.observation) is not None:
-        arrays["observed"] = observation.flat.reshape(observation.form.shape)
-    for name, marginal in getattr(post, "_marginals", {}).items():
-        arrays[f"marginal.{post.names.index(name)}"] = marginal
-    header = {"names": post.names, "about": about, "source": describe(post)}
-    write_archive(path, "posterior", header, arrays)
-
-
-def _restored(entry: Any) -> dict[str, Any]:
-    listed = isinstance(entry["epsilon"], list)
-    return entry | {"epsilon": np.array(entry["epsilon"], float) if listed else entry["epsilon"]}
-
-
-def _read(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Posterior:
-    names, about = header["names"], About(**_restored(header["about"]))
-    about = about._replace(history=[_restored(stage) for stage in about.history] or ())
-    values = {name: arrays[f"values.{i}"] for i, name in enumerate(names)}
-    matches = Matches(arrays["tickets"], arrays["offsets"]) if "tickets" in arrays else None
-    weights, picks, repeats = (arrays.get(part) for part in LAYOUT)
-    rows = [*values.values(), *(matches or ()), *(a for a in (weights, repeats) if a is not None)]
-    if len({len(a) for a in rows}) != 1 or any(a.dtype.kind not in "if" for a in rows):
-        raise ValueError("the arrays do not agree")
+    _check_rows(sample, matches)
     observation = None
     if "observed" in arrays:
         observation = Observation(Form(arrays["observed"].shape), arrays["observed"].ravel())
-    context = Context(observation=observation, saved=header["source"])
-    kind = ExactPosterior if about.method == "exact" else Posterior
-    post = kind(values, about, weights, picks, repeats, matches, context)
-    if isinstance(post, ExactPosterior):
-        held = {name: arrays.get(f"marginal.{i}") for i, name in enumerate(names)}
-        post._marginals = {name: a for name, a in held.items() if a is not None}
-    return post
+    context = Context(observation=observation, saved=_read_provenance(header["source"]))
+    return sample, about, matches, context
 
 
-def _read_network(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
-    from oddsocks.neural.files import read_network
+def _numbered(prefix: str, arrays: Arrays, names: tuple[str, ...]) -> Arrays:
+    """Members go by number, because a user's name may be any text."""
+    return {f"{prefix}.{names.index(name)}": array for name, array in arrays.items()}
 
-    return read_network(header, arrays)
+
+def _named(prefix: str, arrays: Arrays, names: list[str]) -> Arrays:
+    return {name: arrays[f"{prefix}.{i}"] for i, name in enumerate(names)}
 
 
-def load(path: str | os.PathLike[str], *, model: Any = None, prior: Any = None) -> Any:
-    """Opens a saved posterior or trained network. No code in the file is ever run.
+def _read_sample(names: list[str], about: About, arrays: Arrays) -> WeightedSample:
+    values = _named("values", arrays, names)
+    weights = arrays.get("weights")
+    picks = arrays.get("picks")
+    if about.method != "exact":
+        return WeightedSample(values, weights, picks, arrays.get("repeats"), about.chains)
+    marginals = {
+        name: arrays[f"marginal.{i}"] for i, name in enumerate(names) if f"marginal.{i}" in arrays
+    }
+    return ExactSample(values, weights, picks, marginals)
 
-    A file holds no model, so `predict` and `forecast` need `model` again. `adjust` needs `prior`
-    too if that had `where` or `derive`.
-    """
-    loaded = read_archive(path, {"posterior": _read, "network": _read_network})
-    if model is None and prior is None:
-        return loaded
-    if model is None or not isinstance(loaded, Posterior):
-        raise TypeError("model belongs with a saved posterior, and prior with model")
-    model = as_model(model)
-    check_model(loaded, model)
-    bound = None if prior is None else model.bind(prior)
-    loaded._context = loaded._context._replace(model=model, prior=bound)
-    return loaded
+
+def _check_rows(sample: WeightedSample, matches: Matches | None) -> None:
+    for array in (*sample.values.values(), sample.weights, sample.repeats, *(matches or ())):
+        if array is not None and (len(array) != sample.rows or array.dtype.kind not in "iuf"):
+            raise ValueError("the arrays do not agree")
+
+
+def _write_about(about: About) -> Json:
+    return _plain(about._asdict()) | {
+        "history": [_plain(stage) for stage in about.history],
+        "failed": list(about.failed),
+    }
+
+
+def _read_about(entry: Json, arrays: Arrays) -> About:
+    return About(**_with_tolerance(entry))._replace(
+        history=[_with_tolerance(stage) for stage in entry["history"]] or (),
+        failed=_named("failed", arrays, entry.get("failed", [])),
+    )
+
+
+def _plain(entry: Mapping[str, Any]) -> Json:
+    return {
+        key: value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+        for key, value in entry.items()
+    }
+
+
+def _with_tolerance(entry: Json) -> Json:
+    """JSON holds a tolerance for each summary as a list."""
+    if isinstance(entry["epsilon"], list):
+        return entry | {"epsilon": np.array(entry["epsilon"], float)}
+    return entry
+
+
+def _write_provenance(source: Provenance) -> Json:
+    free = {name: [*support.bounds, support.simplex] for name, support in source.free.items()}
+    return source._asdict() | {"free": free}
+
+
+def _read_provenance(entry: Json) -> Provenance:
+    free = {
+        name: Support(Range(*bounds), simplex) for name, (*bounds, simplex) in entry["free"].items()
+    }
+    return Provenance(entry["model"], free, entry["needs_prior"], entry["needs_model"])

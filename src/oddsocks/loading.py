@@ -1,0 +1,47 @@
+"""Opens what was saved: a posterior or a trained network."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from oddsocks.files.archive import read_archive
+from oddsocks.models.base import BaseModel
+from oddsocks.models.function import as_model
+from oddsocks.neural.files import read_network
+from oddsocks.posterior.exact import ExactPosterior
+from oddsocks.posterior.posterior import Posterior
+from oddsocks.posterior.provenance import check_model
+from oddsocks.posterior.sample import ExactSample
+from oddsocks.posterior.storage import read_posterior
+from oddsocks.priors.prior import PriorLike
+
+
+def load(
+    path: str | os.PathLike[str],
+    *,
+    model: BaseModel | Callable[..., Any] | None = None,
+    prior: PriorLike = None,
+) -> Any:
+    """Opens a saved posterior or trained network. No code in the file is ever run.
+
+    A file holds no model, so `predict` and `forecast` need `model` again. `adjust` needs `prior`
+    too if that had `where` or `derive`.
+    """
+    loaded = read_archive(path, {"posterior": _posterior, "network": read_network})
+    if model is None and prior is None:
+        return loaded
+    if model is None or not isinstance(loaded, Posterior):
+        raise TypeError("model belongs with a saved posterior, and prior with model")
+    model = as_model(model)
+    check_model(loaded.context, model)
+    bound = None if prior is None else model.bind(prior)
+    loaded.context = loaded.context._replace(model=model, prior=bound)
+    return loaded
+
+
+def _posterior(header: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
+    sample, about, matches, context = read_posterior(header, arrays)
+    kind = ExactPosterior if isinstance(sample, ExactSample) else Posterior
+    return kind(sample, about, matches, context)
