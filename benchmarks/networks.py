@@ -90,7 +90,7 @@ def against_pytorch(model, summary, surrogate):
     flat = model.simulate(beta=0.06, gamma=0.2, seed=1, size=1).astype(float)
     series = flat[:, :, None]
 
-    module = restored(modules.Estimator(summary.arrays, 60, True), summary)
+    module = restored(modules.SummaryModule(summary.arrays, 60, True), summary)
     evaluator = summary.evaluator(model.form)
     centre, unit, mean, sd = summary.arrays["parameter_scales"].T[:4]
     expected = centre + unit * np.sinh(mean + sd * module.estimate(series).numpy())
@@ -98,7 +98,7 @@ def against_pytorch(model, summary, surrogate):
     ratio = seconds(lambda: module.estimate(series)) / seconds(lambda: evaluator.run(flat))
     yield "summary of one series", "PyTorch", ratio, 10.0, "x"
 
-    module = restored(modules.Emulator(surrogate.arrays, 60, np.zeros(1)), surrogate)
+    module = restored(modules.SurrogateModule(surrogate.arrays, 60, np.zeros(1)), surrogate)
     scorer = surrogate.likelihood(surrogate.bind(PRIOR).columns, surrogate.observe(flat[0]))
     np.testing.assert_allclose(scorer.run(theta), -module(theta, series), rtol=1e-4)
     ratio = seconds(lambda: module(theta, series)) / seconds(lambda: scorer.run(theta))

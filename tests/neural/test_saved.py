@@ -17,7 +17,7 @@ import oddsocks as od
 from oddsocks.data.metric import Metric
 from oddsocks.files.archive import read_archive, write_archive
 from oddsocks.files.fingerprint import digest
-from oddsocks.neural.layers import use_avx2
+from oddsocks.neural.dense import use_avx2
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 DAYS = np.arange("2024-03-01", "2024-03-09", dtype="datetime64[D]")

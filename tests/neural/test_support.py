@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import oddsocks as od
-from oddsocks.neural.domain import Domain
+from oddsocks.neural.support import TrainingSupport
 from oddsocks.priors.prior import BoundPrior
 
 UNIT = stats.uniform(0, 1)
@@ -24,7 +24,7 @@ def check(trained, prior):
     trained, prior = (
         p.bind(None) if p is TABLE else BoundPrior(p, {}, {}) for p in (trained, prior)
     )
-    Domain.of(trained, ["a", "b"]).check(prior)
+    TrainingSupport.of(trained, ["a", "b"]).check(prior)
 
 
 @pytest.mark.parametrize(

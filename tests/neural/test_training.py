@@ -9,6 +9,7 @@ from scipy import stats
 
 import oddsocks as od
 from oddsocks.data.forms import as_series
+from oddsocks.neural.training_set import simulate_training_set
 
 torch = pytest.importorskip("torch")
 modules = pytest.importorskip("oddsocks.neural.modules")
@@ -150,7 +151,9 @@ def gappy(count):
 
 def test_compiled_likelihood_equals_pytorch(mixed_surrogate):
     form, thetas, flat = gappy(50)
-    module = restored(modules.Emulator(mixed_surrogate.arrays, 3, np.zeros(4)), mixed_surrogate)
+    module = restored(
+        modules.SurrogateModule(mixed_surrogate.arrays, 3, np.zeros(4)), mixed_surrogate
+    )
     expected = -module(thetas, as_series(flat, mixed_surrogate.places))
     pairs = zip(flat, thetas[:, 0], strict=True)
     found = [mixed_surrogate.log_likelihood(form.build(x), rate=rate) for x, rate in pairs]
@@ -161,7 +164,7 @@ def test_compiled_likelihood_equals_pytorch(mixed_surrogate):
 def test_compiled_summary_equals_pytorch(network):
     summary = od.learn_summary(MIXED, RATE, simulations=500, network=network, seed=1)
     form, _, flat = gappy(50)
-    module = restored(modules.Estimator(summary.arrays, 3, network == "gru"), summary)
+    module = restored(modules.SummaryModule(summary.arrays, 3, network == "gru"), summary)
     centre, unit, mean, sd, low, high, _ = summary.arrays["parameter_scales"].T
     angles = mean + sd * module.estimate(as_series(flat, summary.places)).numpy()
     expected = centre + unit * np.sinh(angles.clip(low, high))
@@ -178,6 +181,20 @@ def test_a_screen_leaves_the_target_alone(count_surrogate, gain):
     )
     post = sampler.mcmc(10_000, epsilon=15.5, screen=count_surrogate)
     assert_moments(post, "rate", *grid_moments(grid, totals.cdf(51) - totals.cdf(20)), miss=0.1)
+
+
+@pytest.mark.parametrize("batch", [True, False])
+def test_training_noise_does_not_echo_the_parameters(batch):
+    model = od.Model(lambda rng, mu: rng.random(np.shape(mu)), batch=batch)
+    examples = simulate_training_set(model, {"mu": stats.uniform()}, 4000, 1, 1, recurrent=False)
+    products = 12 * (examples.thetas[:, 0] - 0.5) * (examples.series[:, 0, 0] - 0.5)
+    assert_mean(products, 0, near_miss=0.15)  # the correlation
+
+
+def test_a_summary_estimates_each_entry_of_a_vector():
+    prior = {"mu": stats.norm([0, 0])}
+    summary = od.learn_summary(lambda rng, mu: mu, prior, simulations=100, network="mlp", seed=1)
+    assert summary([0.5, -0.5]).shape == (2,)
 
 
 def test_a_table_trains_a_summary():

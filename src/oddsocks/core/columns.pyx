@@ -8,6 +8,7 @@ from libc.string cimport memcpy
 import numpy as np
 
 cdef object frombuffer = np.frombuffer
+cdef double LARGEST_INTEGER = 9e18  # an int64 holds a little more
 
 
 @cython.final
@@ -18,7 +19,10 @@ cdef class Place:
     cdef readonly bint whole
 
     def __init__(self, str name, Py_ssize_t start, tuple shape, bint whole):
-        self.name, self.start, self.shape, self.whole = name, start, shape, whole
+        self.name = name
+        self.start = start
+        self.shape = shape
+        self.whole = whole
         self.size = 1
         for length in shape:
             self.size *= length
@@ -46,7 +50,7 @@ def as_integers(values):
     cdef Py_ssize_t i
     cdef int64_t integer
     for i in range(reals.shape[0]):
-        if not (fabs(reals[i]) < 9e18 and <int64_t>reals[i] == reals[i]):
+        if not (fabs(reals[i]) < LARGEST_INTEGER and <int64_t>reals[i] == reals[i]):
             return values
     for i in range(reals.shape[0]):
         integer = <int64_t>reals[i]
@@ -83,12 +87,18 @@ cdef class Columns:
 
     def extend(self, values):
         """These columns, followed by one for each example value."""
-        places, start = list(self.entries), self.width
+        places = list(self.entries)
+        start = self.width
         for name, value in values.items():
             value = np.asarray(value)
             places.append(Place(name, start, value.shape, value.dtype.kind in "iub"))
             start += value.size
         return Columns(places, start)
+
+    def indices(self, names):
+        """Where the values of `names` lie in a row, in the order of `names`."""
+        places = [self.places[name] for name in names]
+        return np.array([place.start + i for place in places for i in range(place.size)], np.intp)
 
     def split(self, thetas):
         """An array for each name, with one entry a row of `thetas`."""

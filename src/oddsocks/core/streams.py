@@ -41,6 +41,7 @@ class Purpose(StrEnum):
     TRAINING_PARAMETERS = "training parameters"
     TRAINING_DATA = "training data"
     TRAINING = "training"
+    INITIAL_WEIGHTS = "initial weights"
 
 
 def stream_key(seed: int, purpose: Purpose) -> int:

@@ -1,123 +1,159 @@
-"""Between users' data (numbers, arrays, dicts, pandas objects) and the core's flat vectors."""
+"""The schema of a model's data: between users' containers and the core's flat vectors.
+
+A form has an `Axis` for each dimension, which matches labels. Data come to it in two ways:
+`read` takes observed data, and `flatten` takes a simulation.
+"""
 
 from __future__ import annotations
 
 import math
-import sys
-from collections.abc import Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from oddsocks.core.columns import as_integers
-from oddsocks.validation import did_you_mean, listing
+from oddsocks.data.axes import NOWHERE, Axis, Labels, arrange
+from oddsocks.data.dates import label_text, time_order
+from oddsocks.data.timeline import Timeline
+from oddsocks.data.values import Index, is_named_tuple, is_pandas, is_whole, numbers
 
 MOST_OUTPUTS = 10**7
 
 
-def is_pandas(data: Any, kind: str = "Series DataFrame") -> bool:
-    pandas = sys.modules.get("pandas")
-    return bool(pandas) and isinstance(data, tuple(getattr(pandas, k) for k in kind.split()))
-
-
-def has_labels(index: Any) -> bool:
-    """False for pandas' default 0, 1, 2, ..., which only counts the rows."""
-    return index.dtype.kind != "i" or not np.array_equal(index, np.arange(len(index)))
-
-
-def numbers(data: Any, who: str) -> np.ndarray:
-    """A copy as floats, with NaN for None, pandas' NA and masked entries."""
-    if type(data) is np.ndarray and data.dtype.kind in "fiub":
-        return data.astype(float, order="C")
-    try:
-        if is_pandas(data):
-            kinds = {dtype.kind for dtype in (data.dtypes if data.ndim == 2 else [data.dtype])}
-            if kinds & set("mMc"):
-                raise TypeError("dates belong in the index")
-            return np.array(data.to_numpy(float, na_value=np.nan), order="C")
-        if hasattr(data, "mask") and hasattr(data, "filled"):
-            return data.astype(float).filled(np.nan)
-        if data is None or np.asarray(data).dtype.kind in "USmMc":
-            raise TypeError("it is not numeric")
-        return np.array(data, float, order="C")
-    except (TypeError, ValueError) as error:
-        raise TypeError(f"{who} must hold numbers, not {data!r:.200} ({error})") from None
-
-
-def as_series(outputs: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Flat outputs on the (steps, channels) of `Form.grid`, with a gap for the padding."""
-    return np.ascontiguousarray(np.where(places < 0, np.nan, outputs[..., places]))
-
-
-def form_of(example: Any, who: str) -> Form:
-    form: Form
-    if isinstance(example, Mapping):
-        form = Keyed({key: form_of(value, f"{who}[{key!r}]") for key, value in example.items()})
-    elif is_pandas(example):
-        axes = example.axes
-        if repeated := [label for axis in axes for label in axis[axis.duplicated()]]:
-            raise ValueError(f"{who} has the label {repeated[0]!r} more than once")
-        if axes[0].dtype.kind == "M":  # a series runs forward in time
-            axes = [axes[0].sort_values(), *axes[1:]]
-        form = Labelled(axes, _is_whole(example), getattr(example, "name", None))
-    else:
-        form = Form(numbers(example, who).shape, _is_whole(example))
-    if not 0 < form.size <= MOST_OUTPUTS:
-        raise ValueError(f"{who} must hold from 1 to {MOST_OUTPUTS:,} numbers, not {form.size:,}")
-    return form
-
-
-def _is_whole(data: Any) -> bool:
-    return np.asarray(data).dtype.kind in "iub"
-
-
 class Form:
-    """A number, or an array of a fixed shape. Time, if any, is the first axis."""
+    """A number, or an array of a fixed shape. Time, if any, is the first axis.
 
-    keys: tuple[Any, ...] | None = None
+    Each of `axes` is an `Axis`, or only its length. `whole` says that the values are integers.
+    `titles` tell a reader what each column of a series counts.
+    """
 
-    def __init__(self, shape: tuple[int, ...], whole: bool = False) -> None:
-        self.shape, self.size, self.whole = shape, math.prod(shape), whole
+    def __init__(
+        self, axes: Sequence[Axis | int], whole: bool = False, titles: list[str] | None = None
+    ) -> None:
+        self.axes = tuple(axis if isinstance(axis, Axis) else Axis(axis) for axis in axes)
+        self.shape = tuple(axis.size for axis in self.axes)
+        self.size = math.prod(self.shape)
+        self.whole = whole
+        self.titles = titles
         # For the compiled reader: size, shape, and for a dict each key with its own layout.
-        self.layout: tuple[Any, ...] = self.size, shape, None
-        self._order: tuple[Any, ...] | None = None
+        self.layout: tuple[object, ...] = self.size, self.shape, None
+        self._first_keys: Labels | None = None
+
+    @property
+    def timeline(self) -> Timeline | None:
+        first = self.axes[0] if self.axes else None
+        return first if isinstance(first, Timeline) else None
+
+    # From users' data to flat vectors.
+
+    def read(self, observed: Any, who: str = "observed") -> np.ndarray:
+        """Observed data, flat. Every label must be known, and an absent time is a gap."""
+        if np.isscalar(observed) and self.size > 1:
+            self._check_shape(numbers(observed, who).shape, who)
+        return self._flatten(observed, who, observed=True)
 
     def flatten(self, data: Any, who: str = "the simulator's output") -> np.ndarray:
-        if isinstance(data, Mapping):
-            parts = [numbers(part, who).ravel() for part in self._in_first_order(data, who)]
-            array = np.concatenate(parts)
+        """A simulation, flat. It must have every label, and a pandas one may have more."""
+        return self._flatten(data, who, observed=False)
+
+    def _flatten(self, data: Any, who: str, observed: bool) -> np.ndarray:
+        if type(data) is np.ndarray:
+            array = numbers(data, who)
+        elif isinstance(data, Mapping):
+            array = self._from_dict(data, who, observed)
+        elif is_named_tuple(data) and self._has_named_columns():
+            array = self._from_dict(data._asdict(), who, observed)
+        elif is_pandas(data):
+            array = self._from_pandas(data, who, observed)
         else:
             array = numbers(data, who)
-        if self.size and array.size == 1 and np.isnan(array).all():  # a simulation that failed
+        if array.size == 1 and np.isnan(array).all():  # a simulation that failed, or one long gap
             return np.full(self.size, np.nan)
-        return self._checked(array, (), who).reshape(self.size)
+        self._check_shape(array.shape, who)
+        return array.reshape(self.size)
 
-    def flatten_rows(self, data: Any, count: int, who: str = "the batched output") -> np.ndarray:
-        if isinstance(data, Mapping):
-            parts = [_rows(part, count, who) for part in self._in_first_order(data, who)]
-            data = np.concatenate([part.reshape(count, -1) for part in parts], axis=1)
-        return self._checked(_rows(data, count, who), (count,), who).reshape(count, self.size)
+    def _has_named_columns(self) -> bool:
+        return bool(self.axes) and isinstance(self.axes[-1], Labels) and self.axes[-1].labelled
 
-    def _in_first_order(self, data: Mapping[Any, Any], who: str) -> list[Any]:
-        """Labels on one side only are matched by position, always in the same order."""
-        self._order = self._order or tuple(data)
-        return _by_key(data, self._order, who)
-
-    def _checked(self, array: np.ndarray, rows: tuple[int, ...], who: str) -> np.ndarray:
-        shape = array.shape[len(rows) :]
-        if shape != self.shape and [n for n in shape if n != 1] != [
-            n for n in self.shape if n != 1
-        ]:
-            raise ValueError(
-                f"{who} has shape {shape}, where {self.shape} was expected: "
-                "observed and every simulation must have one shape"
-            )
+    def _from_pandas(self, data: Any, who: str, observed: bool) -> np.ndarray:
+        array = numbers(data, who)
+        for dimension, axis in self._pair_axes(array.shape):
+            sources = axis.match(data.axes[dimension], who, observed=observed, spare=not observed)
+            array = arrange(array, sources, dimension)
         return array
 
-    def _typed(self, flat: np.ndarray) -> np.ndarray:
-        """Its shape may be lost."""
-        return as_integers(flat.ravel()) if self.whole else flat
+    def _pair_axes(self, shape: tuple[int, ...]) -> list[tuple[int, Axis]]:
+        """The axis for each dimension of a pandas object. A single row stands for a Series."""
+        if len(shape) == 2 and len(self.shape) == 1 and shape[0] == 1 < shape[1]:
+            return [(1, self.axes[0])]
+        if len(shape) == 1 and len(self.shape) == 2 and self.shape[0] == 1 < self.shape[1]:
+            return [(0, self.axes[1])]
+        return list(enumerate(self.axes[: len(shape)]))
+
+    def _from_dict(self, data: Mapping[Any, Any], who: str, observed: bool) -> np.ndarray:
+        """Its keys run along the last axis."""
+        keys, parts = list(data), list(data.values())
+        sources = self.axes[-1].match(keys, who, observed=observed) if self.axes else None
+        if sources is None:
+            parts = parts if observed else self._in_first_order(data, who)
+            return np.concatenate([numbers(part, who).ravel() for part in parts])
+        if len(self.axes) == 1:
+            return arrange(numbers(parts, who), sources, 0)
+        array = np.empty((self._column.size, len(sources)))
+        for i, source in enumerate(sources.tolist()):
+            array[:, i] = self._column._flatten(parts[source], f"{who}[{keys[source]!r}]", observed)
+        return array.reshape(*self._column.shape, len(sources))
+
+    @cached_property
+    def _column(self) -> Form:
+        """The form at one position of the last axis."""
+        return Form(self.axes[:-1])
+
+    def _in_first_order(self, data: Mapping[Any, Any], who: str) -> list[Any]:
+        """Keys that only the simulations have are matched by position, always in the same order."""
+        if self._first_keys is None:
+            self._first_keys = Labels(list(data), "keys")
+        if list(data) == self._first_keys.labels:
+            return list(data.values())
+        parts = _columns(self._first_keys, data, who, observed=False)
+        assert parts is not None
+        return parts
+
+    def flatten_rows(self, data: Any, count: int, who: str = "the batched output") -> np.ndarray:
+        """As `flatten`, for `count` simulations along the first axis."""
+        if isinstance(data, Mapping):
+            array = self._rows_from_dict(data, count, who)
+        else:
+            array = _rows(data, count, who)
+            if is_pandas(data, "DataFrame") and self.axes:
+                sources = self.axes[0].match(data.columns, who, observed=False, spare=True)
+                array = arrange(array, sources, 1)
+        self._check_shape(array.shape[1:], who)
+        return array.reshape(count, self.size)
+
+    def _rows_from_dict(self, data: Mapping[Any, Any], count: int, who: str) -> np.ndarray:
+        parts = _columns(self.axes[-1], data, who, observed=False) if self.axes else None
+        if parts is None:
+            parts = self._in_first_order(data, who)
+            return np.hstack([_rows(part, count, who).reshape(count, -1) for part in parts])
+        flats = [self._column.flatten_rows(part, count, who) for part in parts]
+        return np.stack(flats, axis=-1).reshape(count, *self.shape)
+
+    def _check_shape(self, shape: tuple[int, ...], who: str) -> None:
+        """Axes of length 1 may come and go."""
+        if shape == self.shape or _squeezed(shape) == _squeezed(self.shape):
+            return
+        advice = "observed and every simulation must have one shape"
+        if self.timeline is not None and shape and shape[0] != self.timeline.size:
+            advice = (
+                f"it has length {shape[0]}, but there are {self.timeline.size} times. "
+                "Mark a missing count with NaN"
+            )
+        raise ValueError(f"{who} has shape {shape}, where {self.shape} was expected: {advice}")
+
+    # And back.
 
     def build(self, flat: np.ndarray) -> Any:
         """The inverse of `flatten`. It may take over the memory of `flat`."""
@@ -127,137 +163,163 @@ class Form:
         """The same, for simulations along any leading axes."""
         return self._typed(flat).reshape(flat.shape[:-1] + self.shape)
 
+    def _typed(self, flat: np.ndarray) -> np.ndarray:
+        """Its shape may be lost."""
+        return as_integers(flat.ravel()) if self.whole else flat
+
+    def name_of(self, place: int, stem: str | None = None) -> str:
+        """A flat output's name for a reader: "cases[2024-03-05]", "b" or "output[3]".
+
+        `stem` names the whole, if the form is part of another.
+        """
+        index = [int(i) for i in np.unravel_index(place, self.shape)] if self.shape else []
+        labels = [axis.text(i) for axis, i in zip(self.axes, index, strict=True)]
+        if self.titles is not None:
+            stem, labels = self.titles[place % len(self.titles)], labels[:1]
+        elif stem is None and self.axes and self.axes[-1].holds_words():
+            stem = labels.pop()
+        stem = stem or "output"
+        return f"{stem}[{', '.join(labels)}]" if labels else stem
+
+    # The outputs as series in time.
+
+    @property
+    def times(self) -> np.ndarray | None:
+        """The numbers or dates of the steps of `grid`, if they have such."""
+        return self.axes[0].coordinates if self.axes else None
+
+    @property
+    def channel_names(self) -> list[str] | None:
+        """One for each channel of `series`, if they have names."""
+        if self.titles is None and len(self.axes) == 2 and isinstance(self.axes[1], Labels):
+            return [self.axes[1].text(column) for column in range(self.shape[1])]
+        return self.titles
+
     def series(self) -> list[np.ndarray]:
         """For each channel, the places of its entries in the order of time."""
-        return list(np.arange(self.size).reshape(self.shape[0] if self.shape else 1, -1).T)
+        steps = self.shape[0] if self.shape else 1
+        return list(np.arange(self.size).reshape(steps, -1).T)
 
     def grid(self) -> np.ndarray:
-        """The same as (steps, channels), where -1 pads a channel that ends early."""
+        """The same as (steps, channels), where NOWHERE pads a channel that ends early."""
         channels = self.series()
-        places = np.full((max(map(len, channels)), len(channels)), -1, np.intp)
+        places = np.full((max(map(len, channels)), len(channels)), NOWHERE, np.intp)
         for column, channel in zip(places.T, channels, strict=True):
             column[: len(channel)] = channel
         return places
 
     @cached_property
     def previous(self) -> np.ndarray:
-        """For each entry, the place of the one a time step before it, or -1."""
-        previous = np.full(self.size, -1, np.intp)
+        """For each entry, the place of the one a time step before it, or NOWHERE."""
+        previous = np.full(self.size, NOWHERE, np.intp)
         for places in self.series():
             previous[places[1:]] = places[:-1]
         return previous
 
 
-class Keyed(Form):
-    """A dict of forms."""
+class PandasForm(Form):
+    """A Series or DataFrame."""
 
-    keys: tuple[Any, ...]
-
-    def __init__(self, parts: dict[Any, Form]) -> None:
-        self.parts, self.keys = parts, tuple(parts)
-        self.starts = np.cumsum([0, *(part.size for part in parts.values())]).tolist()
-        super().__init__((self.starts[-1],))
-        self.layout = self.size, self.shape, tuple((k, part.layout) for k, part in parts.items())
-
-    def flatten(self, data: Any, who: str = "the simulator's output") -> np.ndarray:
-        if (values := self._parts_of(data, who)) is None:
-            return super().flatten(data, who)
-        pairs = zip(self.parts.items(), values, strict=True)
-        return np.concatenate([form.flatten(v, f"{who}[{key!r}]") for (key, form), v in pairs])
-
-    def flatten_rows(self, data: Any, count: int, who: str = "the batched output") -> np.ndarray:
-        if not isinstance(data, Mapping) and not is_pandas(data, "DataFrame"):
-            return super().flatten_rows(data, count, who)
-        pairs = zip(self.parts.values(), _by_key(data, self.keys, who), strict=True)
-        return np.hstack([form.flatten_rows(value, count, who) for form, value in pairs])
-
-    def _parts_of(self, data: Any, who: str) -> list[Any] | None:
-        if hasattr(data, "_asdict"):
-            data = data._asdict()
-        if isinstance(data, Mapping) or (is_pandas(data) and has_labels(data.axes[-1])):
-            return _by_key(data, self.keys, who)
-        return list(data) if isinstance(data, tuple) and len(data) == len(self.keys) else None
-
-    def _split(self, flat: np.ndarray) -> Any:
-        places = zip(self.parts.items(), self.starts, self.starts[1:], strict=False)
-        return ((key, form, flat[..., start:stop]) for (key, form), start, stop in places)
-
-    def build(self, flat: np.ndarray) -> Any:
-        return {key: form.build(part) for key, form, part in self._split(flat)}
-
-    def build_rows(self, flat: np.ndarray) -> Any:
-        return {key: form.build_rows(part) for key, form, part in self._split(flat)}
-
-    def series(self) -> list[np.ndarray]:
-        places = zip(self.parts.values(), self.starts, strict=False)
-        return [start + channel for form, start in places for channel in form.series()]
-
-
-class Labelled(Form):
-    """A pandas Series or DataFrame. A simulation may have more labels than were observed."""
-
-    def __init__(self, axes: list[Any], whole: bool, name: Any = None) -> None:
-        super().__init__(tuple(len(axis) for axis in axes), whole)
-        self.axes, self.name = axes, name
-
-    def flatten(self, data: Any, who: str = "the simulator's output") -> np.ndarray:
-        if isinstance(data, Mapping) and has_labels(self.axes[-1]):
-            columns = [numbers(part, who) for part in _by_key(data, tuple(self.axes[-1]), who)]
-            data = np.stack(columns, axis=-1)
-        elif is_pandas(data):
-            for axis, labels in enumerate(self.axes[: data.ndim]):
-                data = _aligned(data, axis, labels, who)
-        return super().flatten(data, who)
-
-    def flatten_rows(self, data: Any, count: int, who: str = "the batched output") -> np.ndarray:
-        if isinstance(data, Mapping) and has_labels(self.axes[-1]):
-            parts = _by_key(data, tuple(self.axes[-1]), who)
-            data = np.stack([_rows(part, count, who) for part in parts], axis=-1)
-        elif is_pandas(data, "DataFrame"):
-            data = _aligned(data, 1, self.axes[0], who)
-        return super().flatten_rows(data, count, who)
+    def __init__(self, indexes: Sequence[Index], whole: bool, name: Hashable = None) -> None:
+        super().__init__([Labels(index) for index in indexes], whole)
+        self.indexes = list(indexes)
+        self.name = name
 
     def build(self, flat: np.ndarray) -> Any:
         import pandas as pd
 
-        if len(self.axes) == 1:
-            return pd.Series(super().build(flat), self.axes[0], name=self.name)
-        return pd.DataFrame(super().build(flat), *self.axes)
+        if len(self.indexes) == 1:
+            return pd.Series(super().build(flat), self.indexes[0], name=self.name)
+        return pd.DataFrame(super().build(flat), *self.indexes)
 
     def build_rows(self, flat: np.ndarray) -> Any:
         import pandas as pd
 
         rows = super().build_rows(flat)
-        return pd.DataFrame(rows, columns=self.axes[0]) if rows.ndim == 2 else rows
+        return pd.DataFrame(rows, columns=self.indexes[0]) if rows.ndim == 2 else rows
+
+    def name_of(self, place: int, stem: str | None = None) -> str:
+        if stem is None and isinstance(self.name, str):
+            stem = self.name
+        return super().name_of(place, stem)
 
 
-def _aligned(data: Any, axis: int, labels: Any, who: str) -> Any:
-    held = data.axes[axis]
-    if held.equals(labels):
-        return data
-    if not (has_labels(held) and has_labels(labels)) and not (
-        len(held) == len(labels) and held.isin(labels).all()
-    ):
-        # Rows dropped from a default index still name their positions.
-        dropped = len(labels) < len(held) and has_labels(labels) and labels.isin(held).all()
-        if not dropped:
-            return data
-    places = held.get_indexer(labels)
-    if (places < 0).any():
-        raise ValueError(f"{who} lacks {listing(labels[places < 0])}: mark a gap with NaN")
-    return data.take(places, axis=axis)
+class Keyed(Form):
+    """A dict of forms, laid end to end."""
+
+    def __init__(self, parts: Mapping[Hashable, Form]) -> None:
+        self.parts = dict(parts)
+        self.keys = Labels(list(parts), "keys")
+        self.starts = np.cumsum([0, *(part.size for part in parts.values())]).tolist()
+        super().__init__([self.starts[-1]])
+        self.layout = self.size, self.shape, tuple((k, part.layout) for k, part in parts.items())
+
+    def _flatten(self, data: Any, who: str, observed: bool) -> np.ndarray:
+        values = _columns(self.keys, data, who, observed)
+        if values is None and isinstance(data, tuple) and len(data) == self.keys.size:
+            values = list(data)
+        if values is None:
+            return super()._flatten(data, who, observed)
+        flats = [
+            form._flatten(value, f"{who}[{key!r}]", observed)
+            for (key, form), value in zip(self.parts.items(), values, strict=True)
+        ]
+        return np.concatenate(flats)
+
+    def flatten_rows(self, data: Any, count: int, who: str = "the batched output") -> np.ndarray:
+        values = None if is_pandas(data, "Series") else _columns(self.keys, data, who, False)
+        if values is None:
+            return super().flatten_rows(data, count, who)
+        pairs = zip(self.parts.values(), values, strict=True)
+        return np.hstack([form.flatten_rows(value, count, who) for form, value in pairs])
+
+    def _spans(self) -> Iterator[tuple[Hashable, Form, int, int]]:
+        for i, (key, form) in enumerate(self.parts.items()):
+            yield key, form, self.starts[i], self.starts[i + 1]
+
+    def build(self, flat: np.ndarray) -> Any:
+        return {key: form.build(flat[start:stop]) for key, form, start, stop in self._spans()}
+
+    def build_rows(self, flat: np.ndarray) -> Any:
+        return {
+            key: form.build_rows(flat[..., start:stop]) for key, form, start, stop in self._spans()
+        }
+
+    def name_of(self, place: int, stem: str | None = None) -> str:
+        for key, form, start, stop in self._spans():
+            if start <= place < stop:
+                name = label_text(key) if stem is None else f"{stem}[{label_text(key)}]"
+                return form.name_of(place - start, name)
+        raise IndexError(place)
+
+    @property
+    def times(self) -> np.ndarray:
+        return np.arange(max(map(len, self.series())))
+
+    @property
+    def channel_names(self) -> list[str] | None:
+        one_each = len(self.series()) == len(self.parts)
+        return [label_text(key) for key in self.parts] if one_each else None
+
+    def series(self) -> list[np.ndarray]:
+        return [start + places for _, form, start, _ in self._spans() for places in form.series()]
 
 
-def _by_key(data: Any, keys: tuple[Any, ...], who: str) -> list[Any]:
-    held = list(data.keys())
-    for key in held:
-        if key not in keys:
-            raise ValueError(
-                f"{who} has {key!r}{did_you_mean(key, keys)}, where {listing(keys)} were expected"
-            )
-    if len(held) != len(keys):
-        raise ValueError(f"{who} lacks {listing(key for key in keys if key not in held)}")
-    return [data[key] for key in keys]
+def _columns(axis: Axis, data: Any, who: str, observed: bool) -> list[Any] | None:
+    """The values of a dict, named tuple, Series or frame along `axis`, if their labels decide."""
+    if is_named_tuple(data):
+        data = data._asdict()
+    if isinstance(data, Mapping):
+        labels = list(data)
+    elif is_pandas(data):
+        labels = data.axes[-1]
+    else:
+        return None
+    sources = axis.match(labels, who, observed=observed)
+    if sources is None:
+        return None
+    values = [value for _, value in data.items()]
+    return [values[source] for source in sources.tolist()]
 
 
 def _rows(data: Any, count: int, who: str) -> np.ndarray:
@@ -269,11 +331,50 @@ def _rows(data: Any, count: int, who: str) -> np.ndarray:
     return array
 
 
+def _squeezed(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
+def form_of(example: Any, who: str) -> Form:
+    """The form that `example` has, with any dates in order."""
+    form: Form
+    if isinstance(example, Mapping):
+        keys = _forward(list(example), who)
+        form = Keyed({key: form_of(example[key], f"{who}[{key!r}]") for key in keys})
+    elif is_pandas(example):
+        for index in example.axes:
+            if index.has_duplicates:
+                repeated = label_text(index[index.duplicated()][0])
+                raise ValueError(f"{who} has the label {repeated} more than once")
+        name = example.name if example.ndim == 1 else None
+        form = PandasForm([_forward(index, who) for index in example.axes], is_whole(example), name)
+    else:
+        form = Form(numbers(example, who).shape, is_whole(example))
+    if not 0 < form.size <= MOST_OUTPUTS:
+        raise ValueError(f"{who} must hold from 1 to {MOST_OUTPUTS:,} numbers, not {form.size:,}")
+    return form
+
+
+def _forward(labels: Index, who: str) -> Index:
+    """A series runs forward in time."""
+    order = time_order(labels, who)
+    if order is None or (np.diff(order) > 0).all():
+        return labels
+    return [labels[i] for i in order] if isinstance(labels, list) else labels.take(order)
+
+
+def as_series(outputs: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Flat outputs on the (steps, channels) of `Form.grid`, with a gap for the padding."""
+    return np.ascontiguousarray(np.where(places == NOWHERE, np.nan, outputs[..., places]))
+
+
 class Observation:
-    """The observed data, flat, with NaN at each gap."""
+    """The observed data, flat, with NaN at each gap. `given` is what the user passed, if kept."""
 
     def __init__(self, form: Form, flat: np.ndarray, given: Any = None) -> None:
-        self.form, self.flat, self.given = form, flat, given
+        self.form = form
+        self.flat = flat
+        self.given = given
         self.gaps = np.flatnonzero(np.isnan(flat))
         if len(self.gaps) == len(flat):
             raise ValueError("observed is all gaps (NaN): there is nothing to fit")

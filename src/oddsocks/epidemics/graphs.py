@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.data.forms import is_pandas
+from oddsocks.data.values import is_pandas
 from oddsocks.validation import listing, whole_number
 
 MOST_PEOPLE = 10**9

@@ -12,8 +12,10 @@ import numpy as np
 from oddsocks.core.columns import Columns
 from oddsocks.core.model import NEVER, Watch
 from oddsocks.core.streams import Purpose, stream_key
-from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation, is_pandas
+from oddsocks.data.axes import Axis, Labels
+from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation
 from oddsocks.data.timeline import Timeline
+from oddsocks.data.values import is_pandas
 from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
 from oddsocks.epidemics.network import Network
 from oddsocks.epidemics.recorder import Event
@@ -113,8 +115,10 @@ class NetworkSIR(Continues):
         self.timeline = timeline
         if (self.events != Event.PREVALENCE).any():
             timeline.warn_of_holes()
-        shape = (len(timeline.times),) + (() if self.columns is None else (len(self.columns),))
-        self.form = Form(shape, whole=True)
+        axes: list[Axis] = [timeline]
+        if self.columns is not None:
+            axes.append(Labels(self.columns, "columns"))
+        self.form = Form(axes, whole=True, titles=self.labels)
         whole_number("times x columns", self.form.size, most=MOST_OUTPUTS)
 
     def _index_cases(self, initial: Any) -> tuple[int, np.ndarray | None]:
@@ -184,8 +188,7 @@ class NetworkSIR(Continues):
                 raise ValueError(
                     f"observed is named {name!r}, but the model observes {self.labels[0]!r}"
                 )
-        series = self.timeline.table(observed, self.columns)
-        return Observation(self.form, counts("observed", self.form.flatten(series, "observed")))
+        return Observation(self.form, counts("observed", self.form.read(observed)))
 
     def check_observation(self, observation: Observation, prior: BasePrior) -> None:
         if "dispersion" in prior.columns.places:  # noise can exceed any bound
@@ -221,7 +224,7 @@ class NetworkSIR(Continues):
         if future.dates is not None and self.timeline.origin is None:
             raise ValueError("times has dates, but the model's times are numbers")
         if future.times[0] <= self.timeline.times[-1]:
-            last = self.timeline.describe(self.timeline.times[-1:])[0]
+            last = self.timeline.text(self.timeline.size - 1)
             raise ValueError(
                 f"the times of a forecast must all come after the model's last, {last}"
             )

@@ -58,7 +58,7 @@ class BaseModel(metaclass=_Refusable):
 
     def observe(self, observed: Any) -> Observation:
         """Checks the observation, and puts it in the order of the outputs."""
-        return Observation(self.form, self.form.flatten(observed, "observed"))
+        return Observation(self.form, self.form.read(observed))
 
     def check_observation(self, observation: Observation, prior: BasePrior) -> None:
         """Refuses what no parameters of this prior could produce."""

@@ -10,13 +10,15 @@ import numpy as np
 
 from oddsocks.core.columns import Columns
 from oddsocks.core.random import NumpyStream
-from oddsocks.data.forms import Form, Observation, form_of, is_pandas
+from oddsocks.data.forms import Form, Observation, form_of
+from oddsocks.data.values import is_pandas
 from oddsocks.models._function import Batched, Function, FunctionLikelihood, blame
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import GivesOutputs, HasLikelihood, Learned, Screens, Simulates
 from oddsocks.priors.prior import BoundPrior, PriorLike
 from oddsocks.validation import Signature
 
+PROBE_INDEX = 2**63  # of the first simulation that looks for the form: no other has such an index
 NO_SIMULATOR = "this Model has only a log_likelihood: use metropolis, or give it a simulator"
 NO_LIKELIHOOD = "metropolis needs Model(log_likelihood=...): without one use rejection, mcmc or smc"
 TAKERS = {
@@ -26,7 +28,7 @@ TAKERS = {
 NO_SCREEN = "screen must be a surrogate from learn_surrogate, or a Model with a log_likelihood"
 
 
-def _is_jitted(function: Any) -> bool:
+def _is_jitted(function: object) -> bool:
     return hasattr(function, "py_func") and hasattr(function, "nopython_signatures")
 
 
@@ -74,7 +76,7 @@ class Model(Simulates, Screens):
         function = self.function or self.log_likelihood
         return f"Model({getattr(function, '__name__', function)})"
 
-    def identity(self) -> Any:
+    def identity(self) -> object:
         return self.function, self.log_likelihood, self.batch
 
     def signature(self) -> Signature:
@@ -100,7 +102,7 @@ class Model(Simulates, Screens):
         if self.function is None:  # a likelihood may read data of any kind
             return Observation(Form(()), np.zeros(1), copy.deepcopy(observed))
         form = form_of(observed, "observed")
-        return Observation(form, form.flatten(observed, "observed"), copy.deepcopy(observed))
+        return Observation(form, form.read(observed), copy.deepcopy(observed))
 
     def _taken(self, columns: Columns, role: str = "simulate") -> Columns:
         return columns.select([n for n in columns.places if self._signatures[role].takes(n)])
@@ -111,10 +113,13 @@ class Model(Simulates, Screens):
             from oddsocks.models.jit import compile_simulator
 
             return compile_simulator(self.function, columns, form)
-        return (Batched if self.batch else Function)(self.function, columns, form)
+        if self.batch:
+            return Batched(self.function, columns, form)
+        return Function(self.function, columns, form)
 
     def likelihood(self, columns: Columns, observation: Observation) -> FunctionLikelihood:
-        columns, observed = self._taken(columns, "log_likelihood"), observation.given
+        columns = self._taken(columns, "log_likelihood")
+        observed = observation.given
         if isinstance(observed, list) and self.function is not None:
             observed = observation.form.build(observation.flat.copy())
         if _is_jitted(self.log_likelihood):
@@ -123,32 +128,45 @@ class Model(Simulates, Screens):
             return FunctionLikelihood(compile_likelihood(self.log_likelihood, columns, observed))
         return FunctionLikelihood(Function(self.log_likelihood, columns, Form(()), observed))
 
+    def find_form(self, columns: Columns, thetas: np.ndarray, key: int) -> Form:
+        return self._probe(columns, thetas, key)[0]
+
     def outputs(
         self, columns: Columns, thetas: np.ndarray, key: int, workers: Any, form: Form | None = None
     ) -> tuple[Form, np.ndarray]:
         if form is not None:
             return super().outputs(columns, thetas, key, workers, form)
+        form, first = self._probe(columns, thetas, key)
+        _, rest = super().outputs(columns, thetas[len(first) :], key, workers, form)
+        return form, np.vstack([first, rest])
+
+    def _probe(self, columns: Columns, thetas: np.ndarray, key: int) -> tuple[Form, np.ndarray]:
+        """Simulates until one shows the form of them all. Returns that, and the outputs so far."""
         if not len(thetas):
             raise ValueError("size must be at least 1: only a simulation shows the output's shape")
-        for failed in range(len(thetas)):
-            found, first = self._first(
-                self._taken(columns), thetas[failed : failed + 1], key ^ failed
-            )
-            if found.size > 1 or not np.isnan(first).all():  # a bare NaN shows no form
+        columns = self._taken(columns)
+        source = NumpyStream()
+        for row in range(len(thetas)):
+            rng = source.at(key, PROBE_INDEX + row)
+            form, flat = self._simulate_once(rng, columns.split(thetas[row : row + 1]))
+            if form.size > 1 or not np.isnan(flat).all():  # a bare NaN shows no form
                 break
-        rest = super().outputs(columns, thetas[failed + 1 :], key, workers, found)[1]
-        return found, np.vstack([np.full((failed, found.size), np.nan), first, rest])
+        return form, np.vstack([np.full((row, form.size), np.nan), flat])
 
-    def _first(self, columns: Columns, theta: np.ndarray, key: int) -> tuple[Form, np.ndarray]:
-        """The first simulation shows the form of them all."""
+    def _simulate_once(
+        self, rng: np.random.Generator, values: dict[str, np.ndarray]
+    ) -> tuple[Form, np.ndarray]:
+        """`values` have one row."""
         assert self.function is not None
-        values = columns.split(theta)
         if not self.batch:
             values = {name: v[0] if v.ndim > 1 else v.item() for name, v in values.items()}
         try:
-            result = self.function(NumpyStream().at(key, 2**63), **values)
-            form = form_of(_first_row(result) if self.batch else result, "the simulator's output")
-            return form, form.flatten_rows(result, 1) if self.batch else form.flatten(result)
+            result = self.function(rng, **values)
+            if self.batch:
+                form = form_of(_first_row(result), "the simulator's output")
+                return form, form.flatten_rows(result, 1)
+            form = form_of(result, "the simulator's output")
+            return form, form.flatten(result)
         except Exception as error:
             blame(error, values)
             raise
@@ -164,7 +182,7 @@ def _first_row(batch: Any) -> Any:
     return batch.iloc[0] if is_pandas(batch) else batch[0]
 
 
-def as_model(model: Any) -> BaseModel:
+def as_model(model: object) -> BaseModel:
     if isinstance(model, BaseModel):
         return model
     if isinstance(model, Learned):

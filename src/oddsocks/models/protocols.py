@@ -38,6 +38,10 @@ class GivesOutputs(Capability):
     def simulator(self, columns: Columns, form: Form) -> Simulator:
         """A new simulator for one thread, which finds its parameters at `columns`."""
 
+    def find_form(self, columns: Columns, thetas: np.ndarray, key: int) -> Form:
+        """The form of its outputs, which it may have to simulate some of `thetas` to learn."""
+        return self.form
+
     def outputs(
         self, columns: Columns, thetas: np.ndarray, key: int, workers: Any, form: Form | None = None
     ) -> tuple[Form, np.ndarray]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from oddsocks.core.columns import Columns
-from oddsocks.data.forms import Form, Keyed, Observation
+from oddsocks.data.axes import Labels
+from oddsocks.data.forms import Form, Observation
 from oddsocks.models._socks import Urn, UrnLikelihood, log_chances, pairs_in_wash
 from oddsocks.models.protocols import Enumerable, Enumeration, Screens, Simulates
 from oddsocks.priors.prior import BoundPrior
@@ -18,7 +19,6 @@ from oddsocks.validation import Range, counts, one_of, whole_number
 
 MOST_SOCKS = 2**53
 MOST_PICKED = 10**9  # a simulation then takes a few seconds
-LABELS = Keyed({"singles": Form(()), "pairs": Form(())})
 
 
 @cache
@@ -39,7 +39,7 @@ class Socks(Simulates, Screens, Enumerable):
     """
 
     counts = True
-    form = Form((2,), whole=True)
+    form = Form([Labels(["singles", "pairs"], "counts")], whole=True)
     ranges = MappingProxyType({"n_socks": Range(0, MOST_SOCKS, True), "prop_pairs": Range(0, 1)})
 
     def __init__(self, picked: int, rounding: str = "nearest") -> None:
@@ -49,14 +49,14 @@ class Socks(Simulates, Screens, Enumerable):
     def __repr__(self) -> str:
         return f"Socks(picked={self.picked}, rounding={self.rounding!r})"
 
-    def identity(self) -> Any:
+    def identity(self) -> object:
         return repr(self)
 
     def default_prior(self) -> Mapping[str, Any]:
         return _default_prior()
 
     def observe(self, observed: Any) -> Observation:
-        flat = counts("observed", LABELS.flatten(observed, "observed"))
+        flat = counts("observed", self.form.read(observed))
         seen = np.nansum(flat * (1, 2))
         if seen > self.picked:
             raise ValueError(

@@ -1,4 +1,4 @@
-"""A surrogate, compiled. `modules.Emulator` is the same network in PyTorch.
+"""A surrogate, compiled. `modules.SurrogateModule` is the same network in PyTorch.
 
 Each entry follows a mixture of logistic distributions, given the parameters, the earlier steps and
 the earlier channels of its own step. Rounding it gives whole numbers (Salimans et al. 2017).
@@ -12,18 +12,19 @@ from oddsocks.core.random cimport Rng, Stream, uniform
 from oddsocks.neural.features cimport (
     PER_ENTRY,
     PER_VALUE,
-    Scale,
+    SPARE_TRACKS,
+    Scaling,
     Track,
     clamp,
-    describe,
-    read,
+    entry_features,
     restart,
+    value_features,
 )
-from oddsocks.neural.layers cimport Cell, Dense, relu
+from oddsocks.neural.dense cimport Cell, Dense, relu
 
 import numpy as np
 
-from oddsocks.neural.layers import aligned
+from oddsocks.neural.dense import aligned
 
 
 # What a channel holds. A COUNT of 0 takes all the mass below 1/2.
@@ -34,53 +35,74 @@ cpdef enum:
     COMPONENTS = 3  # a channel's head gives their logits, then locations, then log widths
     LOG_LIMIT = 12  # on the size of a logit or a log width
 
+cdef enum:
+    WORK_AN_ENTRY = 6  # see Watch.spend
+
 ctypedef struct Logistic:  # in units of z
     double location, width
+
+
+cdef addresses(tuple layers):
+    return np.array([<Py_ssize_t><void*><Dense?>layer for layer in layers], np.intp)
+
+
+cdef finished_outputs(places, Py_ssize_t size):
+    # After step t, the outputs are final up to the first place that a later step fills.
+    firsts = np.append(np.where(places < 0, size, places).min(axis=1)[1:], size)
+    return np.minimum.accumulate(firsts[::-1])[::-1].astype(np.intp)
 
 
 @cython.final
 cdef class Emulator(Simulator):
     """`places` is (steps, channels): where each entry lies among the outputs, or -1.
 
-    `columns` are the places of the network's parameters in theta.
+    `parameters` are the places of the network's parameters in theta.
     """
     cdef Cell cell
     cdef Dense first, second
     cdef tuple owned
-    cdef Py_ssize_t[:, ::1] layers  # for each channel, the addresses of its head and its link
+    cdef Py_ssize_t[::1] heads, links  # the address of each channel's Dense, to use without the GIL
     cdef const Py_ssize_t[:, ::1] places
-    cdef const Py_ssize_t[::1] columns, finished
+    cdef const Py_ssize_t[::1] parameters, finished
     cdef const double[:, :, ::1] scales
     cdef const double[:, ::1] parameter_scales
-    cdef const double[::1] observed
     cdef const float[:, ::1] clock
     cdef const float[::1] carry
     cdef const unsigned char[::1] kinds
     cdef double[:, ::1] tracks
     cdef float[::1] inputs, gates, base, hidden, deeper, mixture
-    cdef Py_ssize_t channels, work
+    cdef Py_ssize_t channels
     cdef double[<int>COMPONENTS] shares
 
-    def __init__(self, surrogate, places, columns, observed=None):
-        cdef Py_ssize_t c
-        arrays = surrogate.arrays
-        self.cell, self.first, self.second = surrogate.cell, surrogate.first, surrogate.second
-        self.scales, self.parameter_scales = arrays["scales"], arrays["parameter_scales"]
-        self.clock, self.carry, self.kinds = arrays["clock"], arrays["carry"], arrays["kinds"]
-        self.places, self.columns, self.observed = places, columns, observed
-        self.size, self.channels = surrogate.form.size, places.shape[1]
-        self.work = 6 * self.size
-        self.owned = surrogate.heads, surrogate.links
-        self.layers = np.empty((self.channels, 2), np.intp)
-        for c, (head, link) in enumerate(zip(*self.owned)):
-            self.layers[c, 0], self.layers[c, 1] = <Py_ssize_t><void*>head, <Py_ssize_t><void*>link
-        # After step t, the outputs are final up to the first place that a later step fills.
-        firsts = np.append(np.where(places < 0, self.size, places).min(axis=1)[1:], self.size)
-        self.finished = np.minimum.accumulate(firsts[::-1])[::-1].astype(np.intp)
-        self.tracks = np.empty((self.channels + 4, 2))
-        self.inputs, self.gates = aligned(self.first.inputs), aligned(self.cell.room)
-        self.base, self.hidden = aligned(self.first.padded), aligned(self.first.padded)
-        self.deeper, self.mixture = aligned(self.second.padded), aligned(head.padded)
+    def __init__(self, *, Cell cell not None, Dense first not None, Dense second not None,
+                 tuple heads, tuple links, const float[:, ::1] clock, const float[::1] carry,
+                 const unsigned char[::1] kinds, const double[:, :, ::1] scales,
+                 const double[:, ::1] parameter_scales, const Py_ssize_t[:, ::1] places,
+                 const Py_ssize_t[::1] parameters, Py_ssize_t size):
+        self.cell = cell
+        self.first = first
+        self.second = second
+        self.owned = heads + links
+        self.heads = addresses(heads)
+        self.links = addresses(links)
+        self.clock = clock
+        self.carry = carry
+        self.kinds = kinds
+        self.scales = scales
+        self.parameter_scales = parameter_scales
+        self.places = places
+        self.parameters = parameters
+        self.size = size
+        self.channels = places.shape[1]
+        self.finished = finished_outputs(np.asarray(places), size)
+
+        self.tracks = np.empty((self.channels + <int>SPARE_TRACKS, 2))
+        self.inputs = aligned(first.inputs)
+        self.gates = aligned(cell.room)
+        self.base = aligned(first.padded)
+        self.hidden = aligned(first.padded)
+        self.deeper = aligned(second.padded)
+        self.mixture = aligned((<Dense>heads[0]).padded)
 
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil:
@@ -95,9 +117,10 @@ cdef class Emulator(Simulator):
                 self.take(c, output[place] if place >= 0 else NAN)
             if watch.lost(output, self.finished[t]):
                 break
-        return watch.spend(self.work)
+        return watch.spend(<int>WORK_AN_ENTRY * self.size)
 
-    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
+    cdef int log_likelihood(self, const double* theta, const double* observed,
+                            double* value) except -1 nogil:
         cdef Py_ssize_t t, c, place
         cdef double entry
         value[0] = 0
@@ -106,7 +129,7 @@ cdef class Emulator(Simulator):
             self.advance(t)
             for c in range(self.channels):
                 place = self.places[t, c]
-                entry = self.observed[place] if place >= 0 else NAN
+                entry = observed[place] if place >= 0 else NAN
                 if not isnan(entry):
                     value[0] += self.score(c, entry)
                 self.take(c, entry)
@@ -117,10 +140,10 @@ cdef class Emulator(Simulator):
         cdef Py_ssize_t i, start = self.channels * <int>PER_ENTRY + self.clock.shape[1]
         memset(&self.inputs[0], 0, self.first.inputs * sizeof(float))
         for i in range(self.channels):
-            restart(<const Scale*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
-        for i in range(self.columns.shape[0]):
-            describe(<const Scale*>&self.parameter_scales[i, 0], theta[self.columns[i]],
-                     &self.inputs[start + i * <int>PER_VALUE])
+            restart(<const Scaling*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
+        for i in range(self.parameters.shape[0]):
+            value_features(<const Scaling*>&self.parameter_scales[i, 0],
+                           theta[self.parameters[i]], &self.inputs[start + i * <int>PER_VALUE])
 
     cdef void advance(self, Py_ssize_t t) noexcept nogil:
         memcpy(&self.inputs[self.channels * <int>PER_ENTRY], &self.clock[t, 0],
@@ -130,9 +153,10 @@ cdef class Emulator(Simulator):
 
     cdef void take(self, Py_ssize_t c, double entry) noexcept nogil:
         cdef float* features = &self.inputs[c * <int>PER_ENTRY]
-        read(<const Scale*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0], entry, features)
+        entry_features(<const Scaling*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0], entry,
+                       features)
         if c + 1 < self.channels:
-            (<Dense><void*>self.layers[c, 1]).add(features, &self.base[0])
+            (<Dense><void*>self.links[c]).add(features, &self.base[0])
 
     cdef double predict(self, Py_ssize_t c) noexcept nogil:
         # Sets `mixture` and `shares` for channel c, and returns the sum of the shares.
@@ -141,7 +165,7 @@ cdef class Emulator(Simulator):
         relu(&self.base[0], &self.hidden[0], self.first.outputs)
         self.second.apply(&self.hidden[0], &self.deeper[0])
         relu(&self.deeper[0], &self.deeper[0], self.second.outputs)
-        (<Dense><void*>self.layers[c, 0]).apply(&self.deeper[0], &self.mixture[0])
+        (<Dense><void*>self.heads[c]).apply(&self.deeper[0], &self.mixture[0])
         for k in range(<int>COMPONENTS):
             self.shares[k] = bounded_exp(self.mixture[k])
             total += self.shares[k]
@@ -149,7 +173,7 @@ cdef class Emulator(Simulator):
 
     cdef inline Logistic component(self, Py_ssize_t c, int k) noexcept nogil:
         # The network gives a location and a width as angles: z = sinh(angle), dz = cosh(angle).
-        cdef const Scale* scale = <const Scale*>&self.scales[c, 0, 0]
+        cdef const Scaling* scale = <const Scaling*>&self.scales[c, 0, 0]
         cdef double standard = (self.mixture[<int>COMPONENTS + k]
                                 + self.carry[c] * self.inputs[c * <int>PER_ENTRY])
         cdef double rise = exp(clamp(scale.mean + scale.sd * standard,
@@ -158,7 +182,7 @@ cdef class Emulator(Simulator):
         return Logistic(0.5 * (rise - 1 / rise), 0.5 * (rise + 1 / rise) * width)
 
     cdef double draw(self, Py_ssize_t c, Rng* rng) noexcept nogil:
-        cdef const Scale* scale = <const Scale*>&self.scales[c, 0, 0]
+        cdef const Scaling* scale = <const Scaling*>&self.scales[c, 0, 0]
         cdef double pick = self.predict(c) * uniform(rng)
         cdef double u = uniform(rng)
         cdef int k = 0
@@ -173,7 +197,7 @@ cdef class Emulator(Simulator):
 
     cdef double score(self, Py_ssize_t c, double x) noexcept nogil:
         # Term k is factors[k] exp(exponents[k]), which no outlier can make underflow.
-        cdef const Scale* scale = <const Scale*>&self.scales[c, 0, 0]
+        cdef const Scaling* scale = <const Scaling*>&self.scales[c, 0, 0]
         cdef double[<int>COMPONENTS] factors, exponents
         cdef double total = self.predict(c), largest = -INFINITY, mass = 0, middle, half, low, high
         cdef Logistic part
@@ -200,13 +224,15 @@ cdef class Emulator(Simulator):
 @cython.final
 cdef class EmulatorLikelihood(Likelihood):
     cdef Emulator emulator
+    cdef const double[::1] observed
 
-    def __init__(self, Emulator emulator):
+    def __init__(self, Emulator emulator not None, const double[::1] observed):
         self.emulator = emulator
+        self.observed = observed
 
     cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
                       double* value) except -1 nogil:
-        return self.emulator.log_likelihood(theta, value)
+        return self.emulator.log_likelihood(theta, &self.observed[0], value)
 
 
 cdef inline double bounded_exp(double x) noexcept nogil:

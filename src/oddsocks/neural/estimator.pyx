@@ -1,15 +1,23 @@
-"""A learned summary, compiled. `modules.Estimator` is the same network in PyTorch."""
+"""A learned summary, compiled. `modules.SummaryModule` is the same network in PyTorch."""
 cimport cython
 from libc.math cimport NAN, sinh
 from libc.string cimport memcpy, memset
 
 from oddsocks.core.model cimport Summary
-from oddsocks.neural.features cimport PER_ENTRY, Scale, Track, clamp, read, restart
-from oddsocks.neural.layers cimport Cell, Dense, relu
+from oddsocks.neural.features cimport (
+    PER_ENTRY,
+    SPARE_TRACKS,
+    Scaling,
+    Track,
+    clamp,
+    entry_features,
+    restart,
+)
+from oddsocks.neural.dense cimport Cell, Dense, relu
 
 import numpy as np
 
-from oddsocks.neural.layers import aligned
+from oddsocks.neural.dense import aligned
 
 
 @cython.final
@@ -19,30 +27,38 @@ cdef class Estimator(Summary):
     cdef Dense first, second, last
     cdef const Py_ssize_t[:, ::1] places
     cdef const double[:, :, ::1] scales
-    cdef const double[:, ::1] targets
+    cdef const double[:, ::1] parameter_scales
     cdef const float[:, ::1] clock
     cdef double[:, ::1] tracks
     cdef float[::1] inputs, pooled, scratch
 
-    def __init__(self, summary, places):
-        self.cell, self.clock = summary.cell, summary.arrays.get("clock")
-        self.first, self.second, self.last = summary.head
-        self.scales, self.targets = summary.arrays["scales"], summary.arrays["parameter_scales"]
-        self.places, self.size = places, self.last.outputs
-        self.tracks = np.empty((self.places.shape[1] + 4, 2))
-        self.inputs = aligned(self.first.inputs if self.cell is None else self.cell.inputs)
-        self.pooled = aligned(self.first.inputs)
-        self.scratch = aligned(max(self.first.padded + self.second.padded + self.last.padded,
-                                   0 if self.cell is None else self.cell.room))
+    def __init__(self, *, Cell cell, Dense first not None, Dense second not None,
+                 Dense last not None, const float[:, ::1] clock, const double[:, :, ::1] scales,
+                 const double[:, ::1] parameter_scales, const Py_ssize_t[:, ::1] places):
+        self.cell = cell
+        self.first = first
+        self.second = second
+        self.last = last
+        self.clock = clock
+        self.scales = scales
+        self.parameter_scales = parameter_scales
+        self.places = places
+        self.size = last.outputs
+
+        self.tracks = np.empty((places.shape[1] + <int>SPARE_TRACKS, 2))
+        self.inputs = aligned(first.inputs if cell is None else cell.inputs)
+        self.pooled = aligned(first.inputs)
+        self.scratch = aligned(max(first.padded + second.padded + last.padded,
+                                   0 if cell is None else cell.room))
 
     cdef int apply(self, const double* output, double* summary) except -1 nogil:
         cdef Py_ssize_t i
-        cdef const Scale* scale
+        cdef const Scaling* scale
         cdef float* one = &self.scratch[0]
         cdef float* two = one + self.first.padded
         cdef float* estimates = two + self.second.padded
         for i in range(self.places.shape[1]):
-            restart(<const Scale*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
+            restart(<const Scaling*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
         if self.cell is None:
             self.read_step(output, 0)
             self.first.apply(&self.inputs[0], one)
@@ -54,7 +70,7 @@ cdef class Estimator(Summary):
         relu(two, two, self.second.outputs)
         self.last.apply(two, estimates)
         for i in range(self.size):
-            scale = <const Scale*>&self.targets[i, 0]
+            scale = <const Scaling*>&self.parameter_scales[i, 0]
             summary[i] = scale.centre + scale.unit * sinh(
                 clamp(scale.mean + scale.sd * estimates[i], scale.low, scale.high)
             )
@@ -64,8 +80,8 @@ cdef class Estimator(Summary):
         cdef Py_ssize_t c, place
         for c in range(self.places.shape[1]):
             place = self.places[t, c]
-            read(<const Scale*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0],
-                 output[place] if place >= 0 else NAN, &self.inputs[c * <int>PER_ENTRY])
+            entry_features(<const Scaling*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0],
+                           output[place] if place >= 0 else NAN, &self.inputs[c * <int>PER_ENTRY])
 
     cdef void pool(self, const double* output) noexcept nogil:
         # Leaves the GRU's last state, and then its mean state, in `pooled`.

@@ -1,86 +1,119 @@
-"""Saved networks. docs/networks.md describes the format."""
+"""Opens what `TrainedNetwork.save` wrote. docs/networks.md describes the format."""
 
 from __future__ import annotations
 
 import math
-import os
 from typing import Any
 
 import numpy as np
 
-from oddsocks.files.archive import write_archive
-from oddsocks.neural.domain import Domain, flat_places
+from oddsocks.data.forms import Form
+from oddsocks.data.header import read_form
 from oddsocks.neural.emulator import COMPONENTS
 from oddsocks.neural.features import PER_ENTRY, PER_VALUE, SCALE_FIELDS
-from oddsocks.neural.layout import Layout, grid
-from oddsocks.neural.network import Network
 from oddsocks.neural.summary import LearnedSummary
+from oddsocks.neural.support import TrainingSupport
 from oddsocks.neural.surrogate import Surrogate
+from oddsocks.neural.trained import TrainedNetwork
+from oddsocks.neural.training_set import input_places
 from oddsocks.validation import Range
 
-ROLES = {kind.role: kind for kind in (LearnedSummary, Surrogate)}
+Arrays = dict[str, np.ndarray]
+Shapes = dict[str, tuple[int, ...]]
+
 TYPES = {"scales": np.float64, "parameter_scales": np.float64, "kinds": np.uint8}
+GATES = 3  # of a GRU
+PER_COMPONENT = 3  # a logit, a location and a log width
 
 
-def write_network(network: Network, path: str | os.PathLike[str]) -> None:
-    domain = network.domain
-    header = {
-        "role": network.role,
-        "about": network.about,
-        "layout": network.layout.write(),
-        "parameters": [[n, shape, domain.supports[n]] for n, shape in domain.shapes.items()],
-        "joint": domain.joint,
-    }
-    write_archive(path, "network", header, network.arrays | {"points": domain.points})
+def read_network(header: dict[str, Any], arrays: Arrays) -> TrainedNetwork:
+    """The compiled code trusts every size, so a file must agree with itself."""
+    support = _read_support(header, arrays.pop("points"))
+    form = read_form(header["layout"])
+    steps = len(arrays["clock"]) if "clock" in arrays else 1
+    if form.size > arrays["scales"].size * steps:
+        raise ValueError("the outputs are more than the network reads")
 
-
-def read_network(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Network:
-    shapes = {name: tuple(shape) for name, shape, _ in header["parameters"]}
-    supports = {name: Range(*support) for name, _, support in header["parameters"]}
-    points = arrays.pop("points")
-    if points.shape[1] != sum(map(math.prod, shapes.values())) or not np.isfinite(points).all():
-        raise ValueError("the training prior is damaged")
-    domain = Domain(shapes, supports, points, header["joint"])
-    layout = Layout.read(header["layout"])
-    # The compiled code trusts every size, so a file must agree with itself.
-    if {n: a.shape for n, a in arrays.items()} != _shapes(header["role"], arrays, layout, domain):
+    kind: type[TrainedNetwork]
+    if header["role"] == Surrogate.role:
+        kind, expected = Surrogate, _surrogate_shapes(arrays, form, support)
+    elif header["role"] == LearnedSummary.role:
+        kind, expected = LearnedSummary, _summary_shapes(arrays, form)
+    else:
+        raise ValueError(f"no network has the role {header['role']!r}")
+    if {name: array.shape for name, array in arrays.items()} != expected:
         raise ValueError("the arrays do not agree")
     for name, array in arrays.items():
         if array.dtype != TYPES.get(name, np.float32) or not np.isfinite(array).all():
             raise ValueError(f"{name} is damaged")
-    return ROLES[header["role"]](arrays, layout, domain, header["about"])
+    return kind(arrays, form, support, header["about"])
 
 
-def _shapes(
-    role: str, arrays: dict[str, np.ndarray], layout: Layout, domain: Domain
-) -> dict[str, tuple[int, ...]]:
-    """Those that the arrays must have, given the widths of the layers."""
-    surrogate = role == "surrogate"
-    recurrent = surrogate or "clock" in arrays
-    if layout.form.size > arrays["scales"].size * len(arrays.get("clock", [0])):
-        raise ValueError("the outputs are more than the network reads")
-    steps, channels = grid(layout.form, recurrent).shape
-    first, second = len(arrays["first.bias"]), len(arrays["second.bias"])
-    count = len(flat_places(domain.columns, domain.varying) if surrogate else arrays["last.bias"])
-    inputs = channels * PER_ENTRY + surrogate * count * PER_VALUE
-    shapes: dict[str, tuple[int, ...]] = {
-        "scales": (channels, 2, SCALE_FIELDS),
-        "parameter_scales": (count, SCALE_FIELDS),
-    }
-    layers = {"first.{}": (first, inputs), "second.{}": (second, first)}
+def _read_support(header: dict[str, Any], points: np.ndarray) -> TrainingSupport:
+    shapes = {name: tuple(shape) for name, shape, _ in header["parameters"]}
+    bounds = {name: Range(*fields) for name, _, fields in header["parameters"]}
+    if points.shape[1] != sum(map(math.prod, shapes.values())) or not np.isfinite(points).all():
+        raise ValueError("the training prior is damaged")
+    return TrainingSupport(shapes, bounds, points, header["joint"])
+
+
+# The shapes that the arrays must have, given the widths that the file chose.
+
+
+def _summary_shapes(arrays: Arrays, form: Form) -> Shapes:
+    recurrent = "clock" in arrays
+    steps, channels = input_places(form, recurrent).shape
+    parameters = len(arrays["last.bias"])
+    shapes = _scale_shapes(channels, parameters)
+    inputs = channels * PER_ENTRY
     if recurrent:
-        ticks, state = arrays["clock"].shape[1], arrays["gru.weight_hh_l0"].shape[1]
-        shapes["clock"] = steps, ticks
-        layers["gru.{}_ih_l0"] = 3 * state, inputs + ticks
-        layers["gru.{}_hh_l0"] = 3 * state, state
-        layers["first.{}"] = first, state + (inputs + ticks if surrogate else state)
-    if surrogate:
-        shapes["kinds"] = shapes["carry"] = (channels,)
-        shapes["links"] = channels, first, PER_ENTRY
-        shapes["heads"] = channels, 3 * COMPONENTS, second
-        shapes["biases"] = channels, 3 * COMPONENTS
-    else:
-        layers["last.{}"] = count, second
-    for name, shape in layers.items():
-        shapes[name.format("weight")], shapes[name.format("bias")] = shape, shape[:1]
+        ticks, state = _gru_widths(arrays)
+        shapes |= _gru_shapes(steps, ticks, inputs + ticks, state)
+        inputs = 2 * state  # the last and the mean
+    return shapes | _dense_shapes(arrays, inputs, "first", "second", "last")
+
+
+def _surrogate_shapes(arrays: Arrays, form: Form, support: TrainingSupport) -> Shapes:
+    steps, channels = input_places(form, recurrent=True).shape
+    parameters = len(support.columns.indices(support.varying))
+    ticks, state = _gru_widths(arrays)
+    inputs = channels * PER_ENTRY + ticks + parameters * PER_VALUE
+    return {
+        **_scale_shapes(channels, parameters),
+        **_gru_shapes(steps, ticks, inputs, state),
+        **_dense_shapes(arrays, inputs + state, "first", "second"),
+        "kinds": (channels,),
+        "carry": (channels,),
+        "links": (channels, len(arrays["first.bias"]), PER_ENTRY),
+        "heads": (channels, PER_COMPONENT * COMPONENTS, len(arrays["second.bias"])),
+        "biases": (channels, PER_COMPONENT * COMPONENTS),
+    }
+
+
+def _scale_shapes(channels: int, parameters: int) -> Shapes:
+    return {"scales": (channels, 2, SCALE_FIELDS), "parameter_scales": (parameters, SCALE_FIELDS)}
+
+
+def _gru_widths(arrays: Arrays) -> tuple[int, int]:
+    return arrays["clock"].shape[1], arrays["gru.weight_hh_l0"].shape[1]
+
+
+def _gru_shapes(steps: int, ticks: int, inputs: int, state: int) -> Shapes:
+    return {
+        "clock": (steps, ticks),
+        "gru.weight_ih_l0": (GATES * state, inputs),
+        "gru.weight_hh_l0": (GATES * state, state),
+        "gru.bias_ih_l0": (GATES * state,),
+        "gru.bias_hh_l0": (GATES * state,),
+    }
+
+
+def _dense_shapes(arrays: Arrays, inputs: int, *names: str) -> Shapes:
+    """Each of `names` feeds the next."""
+    shapes: Shapes = {}
+    for name in names:
+        outputs = len(arrays[f"{name}.bias"])
+        shapes[f"{name}.weight"] = (outputs, inputs)
+        shapes[f"{name}.bias"] = (outputs,)
+        inputs = outputs
     return shapes

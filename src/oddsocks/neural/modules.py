@@ -13,29 +13,42 @@ from oddsocks.neural.features import PER_ENTRY, PER_VALUE
 
 STATE = 32  # of a GRU
 TICKS = 3  # numbers that tell a network the time
+SUMMARY_WIDTH = 64  # of the hidden layers
+SURROGATE_WIDTH = 32
+# A surrogate starts with weak links and heads, and with components from narrow to wide.
+LINK_SD = 0.1
+HEAD_SD = 0.02
+FIRST_LOG_WIDTHS = -2, -0.5
+SATURATED = 20  # 1 - exp(-2x) is 1 beyond this, and its gradient 0
 
 
 def _clock(steps: int) -> nn.Parameter:
     """It starts smooth, and can learn what is special about a step, such as a change in policy."""
     t = torch.arange(steps)
-    return nn.Parameter(torch.stack([3 * t / steps - 1.5, 2 / (1 + t), 0.0 * t], dim=1))
+    ramp = 3 * t / steps - 1.5  # about standard
+    onset = 2 / (1 + t)
+    return nn.Parameter(torch.stack([ramp, onset, torch.zeros(steps)], dim=1))
 
 
 def _tensor(values: np.ndarray) -> Tensor:
     return torch.from_numpy(values.astype(np.float32))
 
 
-class Estimator(nn.Module):
+class SummaryModule(nn.Module):
     """From a series to the standardised parameters, by least squares (Jiang et al. 2017)."""
 
     def __init__(self, fixed: dict[str, np.ndarray], steps: int, recurrent: bool) -> None:
         super().__init__()
-        self.scales, self.targets = fixed["scales"], fixed["parameter_scales"]
-        inputs, self.recurrent = len(self.scales) * PER_ENTRY, recurrent
+        self.scales = fixed["scales"]
+        self.parameter_scales = fixed["parameter_scales"]
+        self.recurrent = recurrent
+        inputs = len(self.scales) * PER_ENTRY
         if recurrent:
-            self.clock, self.gru = _clock(steps), nn.GRU(inputs + TICKS, STATE)
-        self.first = nn.Linear(2 * STATE if recurrent else inputs, 64)
-        self.second, self.last = nn.Linear(64, 64), nn.Linear(64, len(self.targets))
+            self.clock = _clock(steps)
+            self.gru = nn.GRU(inputs + TICKS, STATE)
+        self.first = nn.Linear(2 * STATE if recurrent else inputs, SUMMARY_WIDTH)
+        self.second = nn.Linear(SUMMARY_WIDTH, SUMMARY_WIDTH)
+        self.last = nn.Linear(SUMMARY_WIDTH, len(self.parameter_scales))
 
     def estimate(self, series: np.ndarray) -> Tensor:
         x = torch.from_numpy(features.of_series(series, self.scales)).flatten(2)
@@ -46,11 +59,11 @@ class Estimator(nn.Module):
 
     def forward(self, thetas: np.ndarray, series: np.ndarray) -> Tensor:
         """The loss of each row."""
-        truth = torch.from_numpy(features.of_values(thetas, self.targets)[:, :, 0])
+        truth = torch.from_numpy(features.of_values(thetas, self.parameter_scales)[:, :, 0])
         return (self.estimate(series) - truth).square().mean(1)
 
 
-class Emulator(nn.Module):
+class SurrogateModule(nn.Module):
     """The density of each entry given those before it. emulator.pyx has the formulas.
 
     Within a step each channel adds to the hidden layer of the next (Larochelle and Murray 2011).
@@ -58,14 +71,18 @@ class Emulator(nn.Module):
 
     def __init__(self, fixed: dict[str, np.ndarray], steps: int, carry: np.ndarray) -> None:
         super().__init__()
-        self.scales, self.parameter_scales = fixed["scales"], fixed["parameter_scales"]
-        self.kinds, channels = fixed["kinds"], len(self.scales)
+        self.scales = fixed["scales"]
+        self.parameter_scales = fixed["parameter_scales"]
+        self.kinds = fixed["kinds"]
+        channels = len(self.scales)
         inputs = channels * PER_ENTRY + TICKS + len(self.parameter_scales) * PER_VALUE
-        self.clock, self.gru = _clock(steps), nn.GRU(inputs, STATE)
-        self.first, self.second = nn.Linear(inputs + STATE, 32), nn.Linear(32, 32)
-        self.links = nn.Parameter(0.1 * torch.randn(channels, 32, PER_ENTRY))
-        self.heads = nn.Parameter(0.02 * torch.randn(channels, 3 * COMPONENTS, 32))
-        start = [torch.zeros(2 * COMPONENTS), torch.linspace(-2, -0.5, COMPONENTS)]
+        self.clock = _clock(steps)
+        self.gru = nn.GRU(inputs, STATE)
+        self.first = nn.Linear(inputs + STATE, SURROGATE_WIDTH)
+        self.second = nn.Linear(SURROGATE_WIDTH, SURROGATE_WIDTH)
+        self.links = nn.Parameter(LINK_SD * torch.randn(channels, SURROGATE_WIDTH, PER_ENTRY))
+        self.heads = nn.Parameter(HEAD_SD * torch.randn(channels, 3 * COMPONENTS, SURROGATE_WIDTH))
+        start = [torch.zeros(2 * COMPONENTS), torch.linspace(*FIRST_LOG_WIDTHS, COMPONENTS)]
         self.biases = nn.Parameter(torch.cat(start).repeat(channels, 1))
         self.carry = nn.Parameter(_tensor(carry))
 
@@ -99,7 +116,7 @@ class Emulator(nn.Module):
             terms = logsigmoid(middle) + logsigmoid(-middle) + (2 * half).log()
         else:
             closed = _tensor((x != 0) | (self.kinds[c] != Kind.COUNT))
-            below = logsigmoid(half - middle) + (-torch.expm1(-2 * half.clamp(max=20))).log()
+            below = logsigmoid(half - middle) + (-torch.expm1(-2 * half.clamp(max=SATURATED))).log()
             terms = logsigmoid(middle + half) + closed * below
         shares = logits.clamp(-LOG_LIMIT, LOG_LIMIT).log_softmax(0)
         return (shares + terms).logsumexp(0) * _tensor(~np.isnan(x))

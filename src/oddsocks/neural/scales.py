@@ -1,4 +1,4 @@
-"""Finds a scale for each quantity that a network reads or writes. See features.pxd."""
+"""Finds a `Scaling` for each quantity that a network reads or writes. See features.pxd."""
 
 from __future__ import annotations
 
@@ -6,6 +6,9 @@ import numpy as np
 
 MOST_VALUES = 50_000  # that are used to choose a transform
 CLEAR_GAIN = 0.25  # in log density a value. With less than that, a scale stays linear.
+LINEAR_UNIT = 30  # standard deviations: asinh is then straight over all the data
+CURVED_UNITS = 0.01, 0.1, 0.5, 0.9  # quantiles of the values' sizes, where asinh may bend
+TINY = 1e-300
 
 
 def fit_scale(values: np.ndarray) -> np.ndarray:
@@ -15,18 +18,20 @@ def fit_scale(values: np.ndarray) -> np.ndarray:
         return np.array([values[0], 1, 0, 1, 0, 0, 1])
     some = np.sort(values)[np.linspace(0, len(values) - 1, MOST_VALUES).astype(int)]
 
-    def fit(choice: tuple[float, float]) -> float:
-        z = (some - choice[0]) / choice[1]
-        return -np.log(np.arcsinh(z).std() * choice[1] + 1e-300) - np.log(np.hypot(z, 1)).mean()
+    def log_density(centre: float, unit: float) -> float:
+        """The mean over the values, up to a constant, if their angles are normal."""
+        z = (some - centre) / unit
+        return -np.log(np.arcsinh(z).std() * unit + TINY) - np.log(np.hypot(z, 1)).mean()
 
-    linear = values.mean(), 30 * values.std()
-    units = np.quantile(abs(some[some != 0]), [0.01, 0.1, 0.5, 0.9], method="lower")
-    curved = max(((0.0, unit) for unit in units), key=fit)
-    centre, unit = curved if fit(curved) > fit(linear) + CLEAR_GAIN else linear
+    centre, unit = values.mean(), LINEAR_UNIT * values.std()
+    bends = np.quantile(abs(some[some != 0]), CURVED_UNITS, method="lower")
+    bend = max(bends, key=lambda unit: log_density(0.0, unit))
+    if log_density(0.0, bend) > log_density(centre, unit) + CLEAR_GAIN:
+        centre, unit = 0.0, bend
     z = (values - centre) / unit
     angles = np.arcsinh(z)
-    ends = angles.min(), angles.max()
-    return np.array([centre, unit, angles.mean(), angles.std(), *ends, np.sqrt(np.mean(z * z))])
+    spread = np.sqrt(np.mean(z * z))
+    return np.array([centre, unit, angles.mean(), angles.std(), angles.min(), angles.max(), spread])
 
 
 def parameter_scales(thetas: np.ndarray) -> np.ndarray:
@@ -38,5 +43,6 @@ def channel_scales(series: np.ndarray) -> np.ndarray:
     scales = []
     for channel in np.moveaxis(series, 2, 0):
         scale = fit_scale(channel)
-        scales.append([scale, fit_scale(np.cumsum(channel - scale[0], axis=1))])
+        centre = scale[0]
+        scales.append([scale, fit_scale(np.cumsum(channel - centre, axis=1))])
     return np.array(scales)

@@ -9,6 +9,15 @@ from torch import Tensor
 
 WIDEST = 256  # a longer side of a matrix is left as it is
 REFRESH = 20  # steps between eigendecompositions
+FIRST_REFRESH = 5
+# What each running average keeps at a step.
+MEAN_DECAY = 0.9
+SQUARE_DECAY = 0.98
+COVARIANCE_DECAY = 0.97
+EPSILON = 1e-10  # Adam's
+# A ridge moves no eigenvector, and keeps the solver clear of dead units' denormals.
+RELATIVE_RIDGE = 1e-9
+LEAST_RIDGE = 1e-30
 
 
 class Soap:
@@ -16,7 +25,8 @@ class Soap:
 
     def __init__(self, parameter: Tensor) -> None:
         self.values = parameter.detach().view(-1, parameter.shape[-1])
-        self.mean, self.square = torch.zeros_like(self.values), torch.zeros_like(self.values)
+        self.mean = torch.zeros_like(self.values)
+        self.square = torch.zeros_like(self.values)
         self.covariances = [torch.zeros(n, n) if n <= WIDEST else None for n in self.values.shape]
         self.bases: list[Tensor | None] = [None, None]
         self.steps = 0
@@ -25,21 +35,22 @@ class Soap:
         self.steps += 1
         gradient = gradient.reshape(self.values.shape)
         for side, rows in enumerate((gradient, gradient.T)):
-            if (covariance := self.covariances[side]) is not None:
-                covariance.addmm_(rows, rows.T, beta=0.97)
-                if self.steps % REFRESH == 5:
+            covariance = self.covariances[side]
+            if covariance is not None:
+                covariance.addmm_(rows, rows.T, beta=COVARIANCE_DECAY)
+                if self.steps % REFRESH == FIRST_REFRESH:
                     self._rebase(side, covariance)
-        self.mean.lerp_(gradient, 0.1)
-        self.square.lerp_(self._turn(gradient).square(), 0.02)
-        rate *= math.sqrt(1 - 0.98**self.steps) / (1 - 0.9**self.steps)
-        direction = self._turn(self.mean) / (self.square.sqrt() + 1e-10)
+        self.mean.lerp_(gradient, 1 - MEAN_DECAY)
+        self.square.lerp_(self._turn(gradient).square(), 1 - SQUARE_DECAY)
+        rate *= math.sqrt(1 - SQUARE_DECAY**self.steps) / (1 - MEAN_DECAY**self.steps)
+        direction = self._turn(self.mean) / (self.square.sqrt() + EPSILON)
         self.values.sub_(self._turn(direction, back=True), alpha=rate)
 
     def _rebase(self, side: int, covariance: Tensor) -> None:
         """The variances move to the new basis as if they were independent in the old one."""
-        # The ridge moves no eigenvector, and keeps the solver clear of dead units' denormals.
-        ridge = (1e-9 * covariance.trace() + 1e-30) * torch.eye(len(covariance))
-        basis, old = torch.linalg.eigh((covariance + ridge).double())[1].float(), self.bases[side]
+        ridge = (RELATIVE_RIDGE * covariance.trace() + LEAST_RIDGE) * torch.eye(len(covariance))
+        basis = torch.linalg.eigh((covariance + ridge).double()).eigenvectors.float()
+        old = self.bases[side]
         overlap = (basis.T if old is None else basis.T @ old).square()
         self.square = self.square @ overlap.T if side else overlap @ self.square
         self.bases[side] = basis

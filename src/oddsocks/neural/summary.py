@@ -7,51 +7,71 @@ from typing import Any
 
 import numpy as np
 
-from oddsocks.data.forms import Form, Observation, numbers
+from oddsocks.data.forms import Form, Observation
+from oddsocks.data.values import numbers
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import GivesOutputs, Learned, require
-from oddsocks.neural.corpus import gather
 from oddsocks.neural.estimator import Estimator
-from oddsocks.neural.network import Network
 from oddsocks.neural.scales import channel_scales, parameter_scales
+from oddsocks.neural.support import TrainingSupport
+from oddsocks.neural.trained import TrainedNetwork
+from oddsocks.neural.training_set import simulate_training_set
 from oddsocks.priors.base import BasePrior
+from oddsocks.priors.prior import PriorLike
 from oddsocks.validation import one_of, resolve_seed
 
 
-class LearnedSummary(Network, Learned):
+class LearnedSummary(TrainedNetwork, Learned):
     """Called on data, it estimates each parameter of `names`, with one entry for each value."""
 
     role = "summary"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.head = [self._dense(name) for name in ("first", "second", "last")]
-        self.names = tuple(self.about["names"])
-        self.__name__ = f"learned {'MLP' if self.cell is None else 'GRU'}"
+    def __init__(
+        self,
+        arrays: dict[str, np.ndarray],
+        form: Form,
+        support: TrainingSupport,
+        about: dict[str, Any],
+    ) -> None:
+        super().__init__(arrays, form, support, about)
+        self.cell = self._cell() if self.recurrent else None
+        self.first, self.second, self.last = map(self._dense, ("first", "second", "last"))
+        self.names = tuple(about["names"])
+        self.__name__ = "learned GRU" if self.recurrent else "learned MLP"
 
     def __repr__(self) -> str:
         return f"LearnedSummary({self.__name__} for {', '.join(self.names)})"
 
     def evaluator(self, form: Form) -> Estimator:
-        return Estimator(self, self.layout.relocate(self.places, form))
+        return Estimator(
+            cell=self.cell,
+            first=self.first,
+            second=self.second,
+            last=self.last,
+            clock=self.arrays.get("clock"),
+            scales=self.arrays["scales"],
+            parameter_scales=self.arrays["parameter_scales"],
+            places=self._places_in(form),
+        )
 
     def check_fit(self, model: BaseModel, prior: BasePrior, observation: Observation) -> None:
-        self.domain.check(prior)
-        self.check_beside(model, observation)
+        self.support.check(prior)
+        self._check_beside(model, observation)
 
     def __call__(self, data: Any) -> np.ndarray:
         """The estimates for what one simulation returns, or a row of them for each of many."""
         try:
-            flat = self.layout.flatten(data, "data")
+            flat = self._read(data, "data")
         except ValueError:
-            if (count := self._rows(data)) is None:
+            count = self._rows(data)
+            if count is None:
                 raise
             flat = self.form.flatten_rows(data, count, "data")
         if np.isinf(flat).any():
             raise ValueError("data holds an infinity: mark a missing value with NaN")
         if flat.ndim == 1:
-            self.check_data(flat, self.places)
+            self._warn_if_unfamiliar(flat, self.places, stacklevel=2)
         estimates = self.evaluator(self.form).run(np.atleast_2d(flat))
         estimates[np.isnan(np.atleast_2d(flat)).all(axis=1)] = np.nan
         return estimates if flat.ndim == 2 else estimates[0]
@@ -66,7 +86,7 @@ class LearnedSummary(Network, Learned):
 
 def learn_summary(
     model: Any,
-    prior: Any = None,
+    prior: PriorLike = None,
     *,
     simulations: int | None = None,
     network: str = "gru",
@@ -84,15 +104,16 @@ def learn_summary(
         workers: for the simulations, as for `Sampler`.
     """
     model = require(as_model(model), GivesOutputs)
-    recurrent, seed = one_of("network", network, ("gru", "mlp")) == "gru", resolve_seed(seed)
-    corpus = gather(model, prior, simulations, seed, workers, recurrent)
+    recurrent = one_of("network", network, ("gru", "mlp")) == "gru"
+    seed = resolve_seed(seed)
+    examples = simulate_training_set(model, prior, simulations, seed, workers, recurrent)
 
     from oddsocks.neural import modules, training
 
-    thetas, series = corpus.values(corpus.free), corpus.series
+    thetas, series = examples.values(examples.free), examples.series
     fixed = {"scales": channel_scales(series), "parameter_scales": parameter_scales(thetas)}
     weights, about = training.train(
-        lambda: modules.Estimator(fixed, series.shape[1], recurrent), thetas, series, seed
+        lambda: modules.SummaryModule(fixed, series.shape[1], recurrent), thetas, series, seed
     )
-    about |= {"names": list(corpus.free)}
-    return LearnedSummary(weights | fixed, corpus.layout, corpus.domain, about)
+    about["names"] = list(examples.free)
+    return LearnedSummary(weights | fixed, examples.form, examples.support, about)

@@ -13,89 +13,117 @@ from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import OnTimeline, Screens, Simulates, require
 from oddsocks.neural import features
-from oddsocks.neural.corpus import gather
-from oddsocks.neural.domain import flat_places
+from oddsocks.neural.dense import Dense
 from oddsocks.neural.emulator import Emulator, EmulatorLikelihood, Kind
-from oddsocks.neural.layers import Dense
-from oddsocks.neural.network import Network
 from oddsocks.neural.scales import channel_scales, parameter_scales
+from oddsocks.neural.support import TrainingSupport
+from oddsocks.neural.trained import TrainedNetwork
+from oddsocks.neural.training_set import simulate_training_set
 from oddsocks.priors.base import BasePrior
-from oddsocks.priors.prior import BoundPrior
+from oddsocks.priors.prior import BoundPrior, PriorLike
 from oddsocks.validation import Signature, resolve_seed
 
+PERSISTENCE_ROWS = 1000  # enough for a starting value
 
-class Surrogate(Network, Simulates, Screens, OnTimeline):
+
+class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
     """A model whose simulations and likelihood come from a network. See `learn_surrogate`."""
 
     role = "surrogate"
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        arrays, layout, domain, about = self.arrays, self.layout, self.domain, self.about
-        self.first, self.second = self._dense("first"), self._dense("second")
+    def __init__(
+        self,
+        arrays: dict[str, np.ndarray],
+        form: Form,
+        support: TrainingSupport,
+        about: dict[str, Any],
+    ) -> None:
+        super().__init__(arrays, form, support, about)
+        self.cell = self._cell()
+        self.first, self.second = map(self._dense, ("first", "second"))
         self.heads = tuple(map(Dense, arrays["heads"], arrays["biases"]))
         self.links = tuple(map(Dense, arrays["links"]))
-        self.counts, self.default_summary = about["counts"], about["default_summary"]
-        self.ranges = {n: domain.supports[n] for n in domain.varying if not domain.shapes[n]}
-        if layout.timeline is None or layout.labels is None:
+        self.counts = about["counts"]
+        self.default_summary = about["default_summary"]
+        self.ranges = {n: support.bounds[n] for n in support.varying if not support.shapes[n]}
+        if form.timeline is None or form.titles is None:
             self.refusals = {OnTimeline: "the network was trained on a model without times"}
         else:
-            self.timeline, self.labels = layout.timeline, layout.labels
+            self.timeline = form.timeline
+            self.labels = form.titles
 
     def __repr__(self) -> str:
         return f"Surrogate({self.about['model']})"
 
     def signature(self) -> Signature:
-        return Signature(self.domain.varying, tuple(self.domain.fixed))
+        return Signature(self.support.varying, tuple(self.support.fixed))
 
     def default_prior(self) -> Mapping[str, Any]:
-        return self.domain.fixed
+        return self.support.fixed
 
     def rank(self, name: str) -> int:
-        return len(self.domain.shapes[name])
+        return len(self.support.shapes[name])
 
-    def bind(self, prior: Any) -> BasePrior:
-        self.domain.check(BoundPrior(prior, self.default_prior(), {}))
+    def bind(self, prior: PriorLike) -> BasePrior:
+        self.support.check(BoundPrior(prior, self.default_prior(), {}))
         return super().bind(prior)
 
     def tabulate(
         self, parameters: Mapping[str, Any] | None, more: Mapping[str, Any], size: Any = None
     ) -> tuple[Columns, np.ndarray, tuple[int, ...]]:
         columns, thetas, shape = super().tabulate(parameters, more, size)
-        self.domain.check_values(columns.split(thetas))
+        self.support.check_values(columns.split(thetas))
         return columns, thetas, shape
 
     def observe(self, observed: Any) -> Observation:
-        observation = Observation(self.form, self.layout.flatten(observed, "observed"))
+        observation = Observation(self.form, self._read(observed, "observed"))
         self._check_kinds(observation.flat, self.places)
         return observation
 
     def check_observation(self, observation: Observation, prior: BasePrior) -> None:
-        self.check_data(observation.flat, self.places)
+        self._warn_if_unfamiliar(observation.flat, self.places, stacklevel=3)
 
     def check_screen(self, model: BaseModel, prior: BoundPrior, observation: Observation) -> None:
         super().check_screen(model, prior, observation)
-        self.check_beside(model, observation)
+        self._check_beside(model, observation)
 
     def _check_kinds(self, flat: np.ndarray, places: np.ndarray) -> None:
-        seen, kinds = as_series(flat, places), self.arrays["kinds"]
-        wrong = (kinds != Kind.REAL) & (np.floor(seen) < seen) | (kinds == Kind.COUNT) & (seen < 0)
+        seen = as_series(flat, places)
+        kinds = self.arrays["kinds"]
+        fractional = (kinds != Kind.REAL) & (np.floor(seen) < seen)
+        negative = (kinds == Kind.COUNT) & (seen < 0)
+        wrong = fractional | negative
         if wrong.any():
-            least = " of at least 0" * bool(kinds[wrong.any(axis=0)][0] == Kind.COUNT)
+            least = " of at least 0" if kinds[wrong.any(axis=0)][0] == Kind.COUNT else ""
             raise ValueError(
                 f"observed must hold whole numbers{least}, as the simulations that the network "
                 f"was trained on did, not {seen[wrong][0]}"
             )
 
     def simulator(self, columns: Columns, form: Form) -> Emulator:
-        places = self.layout.relocate(self.places, form)
-        return Emulator(self, places, flat_places(columns, self.domain.varying))
+        return self._emulator(columns, self._places_in(form))
 
     def likelihood(self, columns: Columns, observation: Observation) -> EmulatorLikelihood:
-        places = self.layout.relocate(self.places, observation.form)
+        places = self._places_in(observation.form)
         self._check_kinds(observation.flat, places)
-        varying = flat_places(columns, self.domain.varying)
-        return EmulatorLikelihood(Emulator(self, places, varying, observation.flat))
+        return EmulatorLikelihood(self._emulator(columns, places), observation.flat)
+
+    def _emulator(self, columns: Columns, places: np.ndarray) -> Emulator:
+        return Emulator(
+            cell=self.cell,
+            first=self.first,
+            second=self.second,
+            heads=self.heads,
+            links=self.links,
+            clock=self.arrays["clock"],
+            carry=self.arrays["carry"],
+            kinds=self.arrays["kinds"],
+            scales=self.arrays["scales"],
+            parameter_scales=self.arrays["parameter_scales"],
+            places=places,
+            parameters=columns.indices(self.support.varying),
+            size=self.form.size,
+        )
 
     def log_likelihood(
         self, observed: Any, parameters: Mapping[str, Any] | None = None, /, **more: Any
@@ -107,7 +135,7 @@ class Surrogate(Network, Simulates, Screens, OnTimeline):
 
 
 def learn_surrogate(
-    model: Any, prior: Any = None, *, simulations: int, seed: Any = None, workers: Any = None
+    model: Any, prior: PriorLike = None, *, simulations: int, seed: Any = None, workers: Any = None
 ) -> Surrogate:
     """Trains a model that simulates like `model` and has a log-likelihood.
 
@@ -121,32 +149,34 @@ def learn_surrogate(
         seed: with one, training repeats on the same machine.
         workers: for the simulations, as for `Sampler`.
     """
-    model, seed = require(as_model(model), Simulates), resolve_seed(seed)
-    corpus = gather(model, prior, simulations, seed, workers, recurrent=True)
+    model = require(as_model(model), Simulates)
+    seed = resolve_seed(seed)
+    examples = simulate_training_set(model, prior, simulations, seed, workers, recurrent=True)
 
     from oddsocks.neural import modules, training
 
-    thetas, series = corpus.values(corpus.domain.varying), corpus.series
+    thetas, series = examples.values(examples.support.varying), examples.series
     scales = channel_scales(series)
     fixed = {
         "scales": scales,
         "parameter_scales": parameter_scales(thetas),
         "kinds": _kinds(series),
     }
-    carry = _persistence(series[:1000], scales)
+    carry = _persistence(series[:PERSISTENCE_ROWS], scales)
     weights, about = training.train(
-        lambda: modules.Emulator(fixed, series.shape[1], carry), thetas, series, seed
+        lambda: modules.SurrogateModule(fixed, series.shape[1], carry), thetas, series, seed
     )
     about |= {
         "model": repr(model),
         "counts": model.counts,
         "default_summary": model.default_summary,
     }
-    return Surrogate(weights | fixed, corpus.layout, corpus.domain, about)
+    return Surrogate(weights | fixed, examples.form, examples.support, about)
 
 
 def _kinds(series: np.ndarray) -> np.ndarray:
-    real, signed = (np.floor(series) < series).any(axis=(0, 1)), (series < 0).any(axis=(0, 1))
+    real = (np.floor(series) < series).any(axis=(0, 1))
+    signed = (series < 0).any(axis=(0, 1))
     return np.select([real, signed], [Kind.REAL, Kind.INTEGER], Kind.COUNT).astype(np.uint8)
 
 

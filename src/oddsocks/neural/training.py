@@ -12,45 +12,37 @@ import numpy as np
 import torch
 from torch import nn
 
-from oddsocks.core.streams import Purpose, stream_key
+from oddsocks.core.streams import Purpose, child_seed, generator
+from oddsocks.neural.gaps import with_gaps
 from oddsocks.neural.soap import Soap
 from oddsocks.runtime.progress import Progress
 
 BATCH = 128
-CHECKS = 20  # looks at the held-out set
+HELD_OUT_SHARE = 0.1
+MOST_HELD_OUT = 1024
+LOOKS = 20  # at the held-out set
 PATIENCE = 6  # looks without a new best
+
+# The length of training: about 30 passes over a few simulations, 9 over 20,000, and 3 over more.
+USUAL_STEPS = 1400
+FEWEST_STEPS = 200
+FEWEST_PASSES = 3
+MOST_PASSES = 30
+
 RATE = 0.015
-
-
-def with_gaps(rng: np.random.Generator, series: np.ndarray) -> np.ndarray:
-    """Hides entries in a third of the rows, so that a network learns to use only what it sees.
-
-    The gaps never depend on the values, so the best prediction is the true conditional one.
-    """
-    rows, steps, channels = series.shape
-
-    def some(chance: float, *shape: int) -> np.ndarray:
-        return rng.random((rows, *(shape or (1, 1)))) < chance
-
-    t = (np.arange(steps)[:, None] + 0.5) / steps
-    start, length, rate = rng.random((3, rows, 1, 1))
-    # A stretch of gaps is as often at the start, or at the end, as in between.
-    length, rate = 0.9 * length, 0.9 * rate**2
-    start = (3 * start - 1).clip(0, 1) * (1 - length)
-    scattered = rng.random((rows, steps, 1)) < rate
-    stretch = (start < t) & (t < start + length)
-    gaps = some(0.15) & scattered | some(0.2) & stretch
-    if channels > 1:
-        gaps = gaps & (some(0.5) | some(0.5, 1, channels))
-        gaps |= some(0.1) & (rng.random(series.shape) < rate)
-        gaps |= some(0.1) & some(0.3, 1, channels)
-    return np.where(gaps, np.nan, series)
+RISING_STEPS = 30
+FALLING_SHARE = 0.8  # of the steps
+LAST_RATE = 0.001  # keeps the final step from being empty
+FIRST_GRADIENT = 100  # the limit on its size, before any size is usual
+GRADIENT_LIMIT = 2  # times the usual size
+GRADIENT_MEMORY = 0.9
 
 
 @contextmanager
 def _isolated(seed: int) -> Iterator[None]:
     """Leaves PyTorch as it was. On one thread a seed's result does not depend on the cores."""
-    threads, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    threads = torch.get_num_threads()
+    dtype = torch.get_default_dtype()
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.default_generator.manual_seed(seed)
         torch.set_num_threads(1)
@@ -69,52 +61,68 @@ def train(
 
     `build` makes a module that gives a loss for each row of `thetas` and `series`.
     """
-    rng = np.random.default_rng(key := stream_key(seed, Purpose.TRAINING))
-    held = min(len(thetas) // 10, 1024)
-    checked = with_gaps(rng, series[:held])
+    rng = generator(seed, Purpose.TRAINING)
+    held = min(int(HELD_OUT_SHARE * len(thetas)), MOST_HELD_OUT)
+    held_out = thetas[:held], with_gaps(rng, series[:held])
     batches = _batches(rng, np.arange(held, len(thetas)))
-    stint = _steps(len(thetas)) // CHECKS
-    with _isolated(key >> 1), closing(Progress(None)) as progress:
-        network = build()
-        descent = _Descent(list(network.parameters()), stint * CHECKS)
-        best, lowest, waited = {}, math.inf, 0
-        for _ in range(CHECKS):
-            for rows in islice(batches, stint):
-                descent.step(network(thetas[rows], with_gaps(rng, series[rows])).mean())
+    steps_a_look = _planned_steps(len(thetas)) // LOOKS
+
+    best: dict[str, np.ndarray] = {}
+    lowest = math.inf
+    waited = 0
+    with _isolated(child_seed(seed, Purpose.INITIAL_WEIGHTS)), closing(Progress(None)) as progress:
+        module = build()
+        descent = _Descent(list(module.parameters()), steps_a_look * LOOKS)
+        for _ in range(LOOKS):
+            for rows in islice(batches, steps_a_look):
+                descent.step(module(thetas[rows], with_gaps(rng, series[rows])).mean())
                 progress.update("training", descent.steps / descent.planned)
-            with torch.no_grad():
-                parts = np.array_split(np.arange(held), -(-held // BATCH))
-                loss = sum(float(network(thetas[i], checked[i]).sum()) for i in parts) / held
+            loss = _mean_loss(module, *held_out)
             waited += 1
             if loss < lowest:
-                best = {name: w.numpy().copy() for name, w in network.state_dict().items()}
-                lowest, waited = loss, 0
+                best = {name: w.numpy().copy() for name, w in module.state_dict().items()}
+                lowest = loss
+                waited = 0
             if waited == PATIENCE:
                 break
     if not best:
         raise RuntimeError("training gave no finite loss: check the model's outputs")
-    about = {"simulations": len(thetas), "seed": seed, "steps": descent.steps, "loss": lowest}
-    return best, about | {
-        "range": [f(series, axis=(0, 1)).tolist() for f in (np.nanmin, np.nanmax)]
+    return best, {
+        "simulations": len(thetas),
+        "seed": seed,
+        "steps": descent.steps,
+        "loss": lowest,
+        "range": [np.nanmin(series, axis=(0, 1)).tolist(), np.nanmax(series, axis=(0, 1)).tolist()],
     }
 
 
-def _steps(simulations: int) -> int:
-    """About 30 passes over a few simulations, 9 over 20,000, and 3 over a great many."""
+def _mean_loss(module: nn.Module, thetas: np.ndarray, series: np.ndarray) -> float:
+    with torch.no_grad():
+        batches = _split(np.arange(len(thetas)))
+        return sum(float(module(thetas[i], series[i]).sum()) for i in batches) / len(thetas)
+
+
+def _planned_steps(simulations: int) -> int:
     one_pass = simulations // BATCH
-    return max(min(30 * one_pass, 1400), 3 * one_pass, 200)
+    return max(min(MOST_PASSES * one_pass, USUAL_STEPS), FEWEST_PASSES * one_pass, FEWEST_STEPS)
+
+
+def _split(rows: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(rows, math.ceil(len(rows) / BATCH))
 
 
 def _batches(rng: np.random.Generator, rows: np.ndarray) -> Iterator[np.ndarray]:
     while True:
-        yield from np.array_split(rng.permutation(rows), -(-len(rows) // BATCH))
+        yield from _split(rng.permutation(rows))
 
 
 class _Descent:
-    """The rate rises briefly, holds, and falls to 0. No gradient may be twice the usual size."""
+    """The rate rises briefly, holds, and falls to 0. Outsized gradients are clipped."""
 
     def __init__(self, parameters: list[nn.Parameter], planned: int) -> None:
-        self.parameters, self.planned, self.steps = parameters, planned, 0
+        self.parameters = parameters
+        self.planned = planned
+        self.steps = 0
         self.optimisers = [Soap(parameter) for parameter in parameters]
         self.usual = 0.0
 
@@ -124,8 +132,13 @@ class _Descent:
         size = float(torch.cat([gradient.flatten() for gradient in gradients]).double().norm())
         if not 0 < size < math.inf:
             return
-        allowed = min(size, 2 * self.usual or 100)
-        self.usual = 0.9 * (self.usual or allowed) + 0.1 * allowed
-        rate = RATE * min(self.steps / 30, 1, 1.25 * (1.001 - self.steps / self.planned))
+        if self.usual:
+            allowed = min(size, GRADIENT_LIMIT * self.usual)
+            self.usual = GRADIENT_MEMORY * self.usual + (1 - GRADIENT_MEMORY) * allowed
+        else:
+            allowed = self.usual = min(size, FIRST_GRADIENT)
+        rising = self.steps / RISING_STEPS
+        falling = (1 + LAST_RATE - self.steps / self.planned) / FALLING_SHARE
+        rate = RATE * min(rising, 1, falling)
         for optimiser, gradient in zip(self.optimisers, gradients, strict=True):
             optimiser.step(gradient * (allowed / size), rate)

@@ -45,5 +45,5 @@ def forecast(
 
     outbreaks = longer.form.build_rows(outputs)[places]
     past, later = np.split(outbreaks, [model.form.shape[0]], axis=1)
-    backdrop = backdrop_of(model, context.observation)._replace(times=future.axis, past=past)
+    backdrop = backdrop_of(model, context.observation)._replace(times=future.coordinates, past=past)
     return Replicates.of(later.copy(), backdrop)

@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsocks.core.columns import Columns
 from oddsocks.core.streams import Purpose, stream_key
-from oddsocks.data.forms import Form, Labelled, Observation, as_series
+from oddsocks.data.forms import Form, Observation, as_series
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import OnTimeline, Simulates, require
 from oddsocks.plots.series import Backdrop
@@ -44,10 +44,7 @@ def replicates_by_channel(sample: WeightedSample, context: Context, seed: int) -
     observed = backdrop.observed
     if observed is not None:
         observed = as_series(observed.ravel(), places)
-    axes = form.axes if isinstance(form, Labelled) else [np.arange(len(places))]
-    times = np.asarray(axes[0]) if axes[0].dtype.kind in "iufM" else None
-    labels = list(form.keys or (axes[1] if len(axes) > 1 else ()))
-    backdrop = Backdrop(times, observed, times, labels if len(labels) == places.shape[1] else None)
+    backdrop = Backdrop(form.times, observed, form.times, form.channel_names)
     # A shorter channel is padded by repeating its last entry, with no observation there.
     return Replicates.of(outputs[:, np.maximum.accumulate(places)], backdrop)
 
@@ -82,7 +79,8 @@ def backdrop_of(model: BaseModel | None, observation: Observation | None) -> Bac
     observed = observation.flat.reshape(observation.form.shape)
     if not isinstance(model, OnTimeline):
         return Backdrop(observed=observed)
-    return Backdrop(model.timeline.axis, observed, model.timeline.axis, model.labels)
+    times = model.timeline.coordinates
+    return Backdrop(times, observed, times, model.labels)
 
 
 def _backdrop_for(form: Form, context: Context) -> Backdrop:

@@ -15,6 +15,8 @@ from oddsocks.validation import Range
 class EmpiricalPrior(BasePrior):
     """The parameters of a reference table. Each row ends with its number, in an unnamed column."""
 
+    independent = False
+    fills_supports = False
     compiled = True
     size: int
 

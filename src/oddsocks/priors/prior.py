@@ -90,6 +90,10 @@ class BoundPrior(BasePrior):
         if unproven := self._check_ranges():
             rules.append((partial(_in_range, unproven), self.columns.select(unproven), None))
         self.space, self.compiled = Space(self._factors, rules, self.columns.width), not rules
+        self.independent = not rules
+        self.fills_supports = self.where is None
+        if self.derive is not None:
+            self.auxiliary = tuple(name for name in self.columns.places if name not in self.ranges)
         if rules:
             self.sample(0, 20)  # meets a faulty `where` or `derive` before any simulation
 
@@ -173,6 +177,11 @@ class BoundPrior(BasePrior):
     def sample(self, key: int, count: int) -> np.ndarray:
         """Rows of parameters from the prior."""
         return Mixture(self.space).sample(key, count)[0]
+
+    def bounds(self, name: str) -> Range:
+        if name in self.supports:
+            return self.supports[name]._replace(above=False)
+        return self.ranges.get(name, super().bounds(name))
 
     def locate(self, theta: np.ndarray) -> np.ndarray:
         """A latent point that gives these parameters, or comes as near as the tables allow."""

@@ -2,8 +2,8 @@
  *
  * On x86-64, GCC and Clang compile each loop a second time for AVX2, and the processor picks one at
  * run time. No sum is reordered and no multiply-add is fused, so both copies give the same bits. */
-#ifndef ODDSOCKS_LAYERS_H
-#define ODDSOCKS_LAYERS_H
+#ifndef ODDSOCKS_DENSE_H
+#define ODDSOCKS_DENSE_H
 #include <math.h>
 #include <stddef.h>
 

@@ -4,7 +4,7 @@ cimport cython
 import numpy as np
 
 
-cdef extern from "layers.h" nogil:
+cdef extern from "dense.h" nogil:
     const int OD_BLOCK
     bint od_wide
     bint od_has_avx2()
@@ -22,11 +22,15 @@ def use_avx2(bint wanted):
 
 use_avx2(True)
 
+cdef enum:
+    CACHE_LINE = 64  # bytes
+    FLOATS_A_LINE = 16
+
 
 def aligned(Py_ssize_t size):
     """Zeros on cache lines of their own, so no load straddles two and no threads share one."""
-    room = np.zeros(size + 32, np.float32)
-    start = -room.__array_interface__["data"][0] % 64 // 4
+    room = np.zeros(size + 2 * <int>FLOATS_A_LINE, np.float32)
+    start = -room.__array_interface__["data"][0] % <int>CACHE_LINE // room.itemsize
     return room[start:start + size]
 
 
@@ -40,7 +44,8 @@ cdef class Dense:
             raise ValueError("a layer needs at least two inputs")
         self.padded = (self.outputs + OD_BLOCK - 1) // OD_BLOCK * OD_BLOCK
         blocks = np.pad(weight, ((0, self.padded - self.outputs), (0, 0)))
-        weights, start = aligned(blocks.size), aligned(self.padded)
+        weights = aligned(blocks.size)
+        start = aligned(self.padded)
         weights[:] = blocks.reshape(-1, OD_BLOCK, self.inputs).transpose(0, 2, 1).ravel()
         start[:self.outputs] = 0 if bias is None else bias
         self.weights, self.bias = weights, start
@@ -59,7 +64,9 @@ cdef class Dense:
 cdef class Cell:
     def __init__(self, Dense feed, Dense hold):
         self.feed, self.hold = feed, hold
-        self.inputs, self.size, self.room = feed.inputs, hold.inputs, 2 * feed.padded
+        self.inputs = feed.inputs
+        self.size = hold.inputs
+        self.room = 2 * feed.padded
 
     def __reduce__(self):
         return Cell, (self.feed, self.hold)

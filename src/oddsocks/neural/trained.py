@@ -1,0 +1,117 @@
+"""What both kinds of trained network hold."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from oddsocks.data.axes import NOWHERE
+from oddsocks.data.forms import Form, Keyed, Observation, as_series
+from oddsocks.data.header import write_form
+from oddsocks.files.archive import write_archive
+from oddsocks.models.base import BaseModel
+from oddsocks.models.protocols import OnTimeline
+from oddsocks.neural.dense import Cell, Dense
+from oddsocks.neural.support import TrainingSupport
+from oddsocks.neural.training_set import input_places
+from oddsocks.validation import SamplingWarning
+
+MARGIN = 0.5  # how far data may lie beyond the training range without a warning, as a share of it
+
+
+class TrainedNetwork:
+    """`arrays` are the weights, named as in PyTorch, and the scales. `about` is plain data.
+
+    `form` is that of the data that it was trained on, so it reads data as their model does.
+    """
+
+    role: ClassVar[str]
+
+    def __init__(
+        self,
+        arrays: dict[str, np.ndarray],
+        form: Form,
+        support: TrainingSupport,
+        about: dict[str, Any],
+    ) -> None:
+        self.arrays = arrays
+        self.form = form
+        self.support = support
+        self.about = about
+        self.recurrent = "clock" in arrays
+        self.places = input_places(form, self.recurrent)
+
+    def _dense(self, name: str) -> Dense:
+        return Dense(self.arrays[f"{name}.weight"], self.arrays[f"{name}.bias"])
+
+    def _cell(self) -> Cell:
+        feed = Dense(self.arrays["gru.weight_ih_l0"], self.arrays["gru.bias_ih_l0"])
+        hold = Dense(self.arrays["gru.weight_hh_l0"], self.arrays["gru.bias_hh_l0"])
+        return Cell(feed, hold)
+
+    def identity(self) -> object:
+        return self.role, sorted(self.arrays.items()), self.places
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file for `oddsocks.load`, which needs no PyTorch to open it."""
+        support = self.support
+        header = {
+            "role": self.role,
+            "about": self.about,
+            "layout": write_form(self.form),
+            "parameters": [[n, shape, support.bounds[n]] for n, shape in support.shapes.items()],
+            "joint": support.joint,
+        }
+        write_archive(path, "network", header, self.arrays | {"points": support.points})
+
+    def _read(self, data: Any, who: str) -> np.ndarray:
+        """One series, in the order of training."""
+        labelled = isinstance(self.form, Keyed) or any(axis.labelled for axis in self.form.axes)
+        try:
+            if isinstance(data, Mapping) and not labelled:
+                raise ValueError(f"{who} is a dict, where an array was expected")
+            return self.form.read(data, who)
+        except ValueError as error:
+            raise ValueError(f"the network was trained on other data: {error}") from None
+
+    def _places_in(self, form: Form) -> np.ndarray:
+        """`places`, for outputs that come in another form of the same data."""
+        if form is self.form:
+            return self.places
+        numbered = form.build(np.arange(form.size, dtype=float))
+        order = self._read(numbered, "observed")
+        if np.isnan(order).any():
+            raise ValueError("the network was trained on a longer series: mark gaps with NaN")
+        return np.where(self.places == NOWHERE, NOWHERE, order.astype(np.intp)[self.places])
+
+    def _warn_if_unfamiliar(self, flat: np.ndarray, places: np.ndarray, stacklevel: int) -> None:
+        """A network answers confidently about data that it has never seen the like of."""
+        seen = as_series(flat, places)
+        low, high = np.array(self.about["range"])
+        margin = MARGIN * (high - low)
+        far = (seen < low - margin) | (seen > high + margin)
+        if far.any():
+            channel = far.any(axis=0).argmax()
+            warnings.warn(
+                f"the data hold {seen[far[:, channel], channel][0]:.4g}, where the network was "
+                f"trained on {low[channel]:.4g} to {high[channel]:.4g}, so its answer means "
+                "little: check the units, and that the model and prior can produce the data",
+                SamplingWarning,
+                stacklevel=stacklevel + 1,
+            )
+
+    def _check_beside(self, model: BaseModel, observation: Observation) -> None:
+        """For a network that is used beside `model`, whose outputs it reads by position."""
+        if self.form.timeline is not None and isinstance(model, OnTimeline):
+            if not np.array_equal(self.form.timeline.times, model.timeline.times):
+                raise ValueError("the network was trained on a model with other times")
+            if self.form.titles != model.labels:
+                raise ValueError(
+                    "the network was trained on other outputs, "
+                    f"{self.form.titles}, not {model.labels}"
+                )
+        self._warn_if_unfamiliar(observation.flat, self._places_in(observation.form), stacklevel=4)
