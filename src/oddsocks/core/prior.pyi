@@ -12,12 +12,12 @@ class Factor:
     width: int
     flat: bool
 
-class Line(Factor):
+class LocationScale(Factor):
     def __init__(
         self, shift: float, scale: float, *, flat: bool, logarithmic: bool = ..., whole: bool = ...
     ) -> None: ...
 
-class Curve(Factor):
+class QuantileTable(Factor):
     def __init__(
         self,
         quintics: np.ndarray,
@@ -27,7 +27,7 @@ class Curve(Factor):
         exact_log_density: Callable[[float], float],
     ) -> None: ...
 
-class Steps(Factor):
+class DiscreteTable(Factor):
     def __init__(
         self, edges: np.ndarray, values: np.ndarray, spans: np.ndarray, log_masses: np.ndarray
     ) -> None: ...
@@ -35,7 +35,7 @@ class Steps(Factor):
 class Affine(Factor):
     def __init__(self, mean: np.ndarray, root: np.ndarray) -> None: ...
 
-class Sticks(Factor):
+class Dirichlet(Factor):
     def __init__(self, shares: Sequence[Factor], alpha: np.ndarray) -> None: ...
 
 class Space:

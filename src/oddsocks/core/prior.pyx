@@ -13,8 +13,11 @@ import numpy as np
 cdef enum:
     REACH = 8  # tables cover this many standard deviations of z on each side
     GUIDES = 512  # entries of a guide table to a standard deviation
+    NEWTON_STEPS = 5  # to invert a quintic that is nearly straight
 
 TABLE_REACH = REACH
+cdef double LOG_ROOT_TWO_PI = 0.9189385332046728
+cdef double ROUNDING = 1e-9  # relative differences below this may be only that
 
 
 cdef inline Py_ssize_t last_at_most(const double* knots, Py_ssize_t low, Py_ssize_t high,
@@ -42,14 +45,18 @@ cdef class Factor:
         raise NotImplementedError
 
 
-cdef class Line(Factor):
+cdef class LocationScale(Factor):
     """shift + scale z, then exp or floor: the uniform and normal families."""
     cdef double shift, scale
     cdef bint logarithmic, whole
 
-    def __init__(self, shift, scale, *, flat, logarithmic=False, whole=False):
-        self.shift, self.scale = shift, scale
-        self.flat, self.logarithmic, self.whole = flat, logarithmic, whole
+    def __init__(self, double shift, double scale, *, bint flat, bint logarithmic=False,
+                 bint whole=False):
+        self.shift = shift
+        self.scale = scale
+        self.flat = flat
+        self.logarithmic = logarithmic
+        self.whole = whole
 
     cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
                        Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
@@ -71,21 +78,23 @@ cdef class Line(Factor):
         return (0 if self.flat else -0.5 * z * z) - (value if self.logarithmic else 0)
 
 
-cdef class Curve(Factor):
+cdef class QuantileTable(Factor):
     """Any continuous distribution: its quantile function as a quintic in each cell of z.
 
     Cells that could not be fitted hold NaN. There, and beyond the table, Python answers.
     """
     cdef const double[:, ::1] quintics
     cdef const double[::1] knots
-    cdef double density, low, high
+    cdef double cells_a_unit, low, high
     cdef object exact_quantile, exact_log_density
 
     def __init__(self, quintics, knots, support, exact_quantile, exact_log_density):
-        self.quintics, self.knots = quintics, knots
-        self.density = len(quintics) / (2.0 * REACH)
+        self.quintics = quintics
+        self.knots = knots
+        self.cells_a_unit = len(quintics) / (2.0 * REACH)
         self.low, self.high = support
-        self.exact_quantile, self.exact_log_density = exact_quantile, exact_log_density
+        self.exact_quantile = exact_quantile
+        self.exact_log_density = exact_log_density
 
     cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
                        Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
@@ -93,7 +102,8 @@ cdef class Curve(Factor):
         cdef double t, value
         cdef bint missed = False
         for i in range(count):
-            t, value = (z[i * z_step] + REACH) * self.density, NAN
+            t = (z[i * z_step] + REACH) * self.cells_a_unit
+            value = NAN
             if 0 <= t < self.quintics.shape[0]:
                 cell = <Py_ssize_t>t
                 value = quintic(&self.quintics[cell, 0], t - cell)
@@ -101,7 +111,9 @@ cdef class Curve(Factor):
                 value = self.high if value > self.high else value
             theta[i * theta_step] = value
             missed |= value != value
-        return self.ask_python(z, z_step, theta, theta_step, count) if missed else 0
+        if missed:
+            self.ask_python(z, z_step, theta, theta_step, count)
+        return 0
 
     cdef int ask_python(self, const double* z, Py_ssize_t z_step, double* theta,
                         Py_ssize_t theta_step, Py_ssize_t count) except -1 with gil:
@@ -120,14 +132,14 @@ cdef class Curve(Factor):
         if not self.low <= theta[0] <= self.high:
             return -INFINITY
         t = (theta[0] - self.knots[cell]) / rise
-        if 0 <= t <= 1 and rise > 1e-9 * fabs(theta[0]):
-            for _ in range(5):
+        if 0 <= t <= 1 and rise > ROUNDING * fabs(theta[0]):
+            for _ in range(<int>NEWTON_STEPS):
                 slope = c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5])))
                 t -= (quintic(c, t) - theta[0]) / slope
         if not slope > 0:
             return self.exact_log_density(theta[0])
-        t = (cell + t) / self.density - REACH
-        return -0.5 * t * t - 0.9189385332046728 - log(slope * self.density)
+        t = (cell + t) / self.cells_a_unit - REACH
+        return -0.5 * t * t - LOG_ROOT_TWO_PI - log(slope * self.cells_a_unit)
 
 
 cdef inline double quintic(const double* c, double t) noexcept nogil:
@@ -135,7 +147,7 @@ cdef inline double quintic(const double* c, double t) noexcept nogil:
     return c[0] + t * c[1] + square * (c[2] + t * c[3] + square * (c[4] + t * c[5]))
 
 
-cdef class Steps(Factor):
+cdef class DiscreteTable(Factor):
     """Any discrete distribution: step i, from z = edges[i] on, gives values[i].
 
     Far out in a wide distribution a step spans several whole numbers of equal mass.
@@ -144,7 +156,10 @@ cdef class Steps(Factor):
     cdef const Py_ssize_t[::1] guide
 
     def __init__(self, edges, values, spans, log_masses):
-        self.edges, self.values, self.spans, self.log_masses = edges, values, spans, log_masses
+        self.edges = edges
+        self.values = values
+        self.spans = spans
+        self.log_masses = log_masses
         grid = np.arange(-REACH * GUIDES, REACH * GUIDES + 1) / <double>GUIDES
         grid[0], grid[len(grid) - 1] = -INFINITY, INFINITY
         self.guide = np.searchsorted(edges[:len(values)], grid, "right") - 1
@@ -160,7 +175,8 @@ cdef class Steps(Factor):
             theta[i * theta_step] = self.values[step]
             if self.spans[step] > 1:
                 within = (x - self.edges[step]) / (self.edges[step + 1] - self.edges[step])
-                theta[i * theta_step] += floor(within * self.spans[step]) if within < 1 else 0
+                if within < 1:
+                    theta[i * theta_step] += floor(within * self.spans[step])
         return 0
 
     cdef double log_density(self, const double* theta) except? -1:
@@ -176,7 +192,8 @@ cdef class Affine(Factor):
     cdef const double[:, ::1] root, inverse
 
     def __init__(self, mean, root):
-        self.mean, self.root = mean, np.ascontiguousarray(root)
+        self.mean = mean
+        self.root = np.ascontiguousarray(root)
         self.inverse = np.ascontiguousarray(np.linalg.pinv(root) if root.size else root.T)
         self.width, self.dimensions = root.shape
 
@@ -203,14 +220,16 @@ cdef class Affine(Factor):
         return total
 
 
-cdef class Sticks(Factor):
+cdef class Dirichlet(Factor):
     """A Dirichlet distribution: each value is a beta-distributed share of what the last left."""
     cdef Space shares
     cdef list alpha
 
     def __init__(self, shares, alpha):
-        self.shares, self.alpha = Space(shares), list(alpha)
-        self.width, self.dimensions = len(alpha), len(shares)
+        self.shares = Space(shares)
+        self.alpha = list(alpha)
+        self.width = len(alpha)
+        self.dimensions = len(shares)
 
     cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
                        Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
@@ -234,7 +253,7 @@ cdef class Sticks(Factor):
                 return -INFINITY
             total += theta[j]
             density += (<double>self.alpha[j] - 1) * log(theta[j])
-        return density if fabs(total - 1) < 1e-9 else -INFINITY
+        return density if fabs(total - 1) < ROUNDING else -INFINITY
 
 
 @cython.final
@@ -247,10 +266,12 @@ cdef class Space:
 
     def __init__(self, factors, rules=(), Py_ssize_t width=0):
         cdef Py_ssize_t i
-        self.owned, self.factor_count = tuple(factors), len(factors)
+        self.owned = tuple(factors)
+        self.factor_count = len(factors)
         self.rules = tuple(rules) or None
         self.is_flat = np.array([f.flat for f in factors for _ in range(f.dimensions)], bool)
-        self.flat, self.dimensions = self.is_flat.view(np.uint8), len(self.is_flat)
+        self.flat = self.is_flat.view(np.uint8)
+        self.dimensions = len(self.is_flat)
         self.drawn = sum([factor.width for factor in factors])
         self.width = max(self.drawn, width)
         self.factors = <void**>PyMem_Malloc(self.factor_count * sizeof(void*))

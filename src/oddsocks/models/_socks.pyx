@@ -12,8 +12,17 @@ import math
 import numpy as np
 
 cdef enum:
-    TABULATED = 2048
+    TABULATED = 2048  # log-factorials
+    DIGITS_A_WORD = 4
+    LARGEST_DIGIT = 255
+    SOCKS_A_WORK_UNIT = 32  # see Watch.spend
+    QUICK_DRAW = 256  # socks, which are not worth reporting as work
+    SHORT_SUM = 32  # terms, which cannot overflow from any start
+    STIRLING_FROM = 40  # where three terms of his series are exact
+    DEVIANCE_TERMS = 10
 
+cdef double NEGLIGIBLE = 1e-20  # a term, beside the largest
+cdef double CANCELLING = 0.1  # a relative difference, below which the deviance needs its series
 cdef double[TABULATED] log_factorial
 log_factorial = [math.lgamma(n + 1) for n in range(TABULATED)]
 
@@ -33,12 +42,12 @@ cdef inline int64_t draw_socks(Rng* rng, uint64_t n, uint64_t pairs, uint64_t dr
     cdef uint64_t last = n - drawn
     while n > last:
         word = bits(rng)
-        for _ in range(4):
+        for _ in range(<int>DIGITS_A_WORD):
             sock = next_digit(&word, n)
             paired -= sock < paired
             whole -= sock >> 1 < whole
             n -= 1
-            if n == last or n >= 255:
+            if n == last or n >= LARGEST_DIGIT:
                 break
     return (2 * pairs - paired) - (pairs - whole)
 
@@ -50,11 +59,14 @@ cdef class Urn(Simulator):
     cdef bint nearest
     cdef Rows outputs
 
-    def __init__(self, picked, nearest, n_socks, prop_pairs):
+    def __init__(self, int64_t picked, bint nearest, Py_ssize_t n_socks, Py_ssize_t prop_pairs):
         """`n_socks` and `prop_pairs` are places in theta."""
-        self.size, self.picked, self.nearest = 2, picked, nearest
+        self.size = 2
+        self.picked = picked
+        self.nearest = nearest
         self.n_socks, self.prop_pairs = n_socks, prop_pairs
-        self.batched, self.outputs = True, Rows(2)
+        self.batched = True
+        self.outputs = Rows(2)
 
     cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
                                       Py_ssize_t width, Py_ssize_t count,
@@ -70,12 +82,13 @@ cdef class Urn(Simulator):
             outputs[2 * i] = n
             outputs[2 * i + 1] = count_pairs(n, thetas[i * width + self.prop_pairs], self.nearest)
         for i in range(count):
-            rng, n = stream(key, index + i), <int64_t>outputs[2 * i]
+            rng = stream(key, index + i)
+            n = <int64_t>outputs[2 * i]
             drawn = min(self.picked, n)
             pairs = draw_socks(&rng, n, <int64_t>outputs[2 * i + 1], drawn)
             outputs[2 * i], outputs[2 * i + 1] = drawn - 2 * pairs, pairs
-            if drawn > 256:
-                watch.spend(drawn >> 5)
+            if drawn > QUICK_DRAW:
+                watch.spend(drawn // SOCKS_A_WORK_UNIT)
         return outputs
 
 
@@ -87,7 +100,8 @@ cdef class UrnLikelihood(Likelihood):
 
     def __init__(self, Urn urn, int64_t singles, int64_t pairs):
         """An observed count of -1 is a gap."""
-        self.picked, self.nearest = urn.picked, urn.nearest
+        self.picked = urn.picked
+        self.nearest = urn.nearest
         self.n_socks, self.prop_pairs = urn.n_socks, urn.prop_pairs
         self.singles, self.pairs = singles, pairs
 
@@ -111,17 +125,21 @@ cdef double log_chance(int64_t s, int64_t p, int64_t g, int64_t f) noexcept nogi
     cdef double total = 1, term = 1
     if p > g or low > high:
         return -INFINITY
-    if m >= TABULATED or high - low > 32:  # from the largest term, so that none overflows
+    if m >= TABULATED or high - low > SHORT_SUM:  # from the largest term, so that none overflows
         while anchor < top:
             k = (anchor + top) >> 1
-            anchor, top = (k + 1, top) if next_ratio(k, s, g - p, f) > 1 else (anchor, k)
+            if next_ratio(k, s, g - p, f) > 1:
+                anchor = k + 1
+            else:
+                top = k
     for k in range(anchor, high):
         term *= next_ratio(k, s, g - p, f)
         total += term
-        if term < 1e-20:
+        if term < NEGLIGIBLE:
             break
-    term, k = 1, anchor
-    while k > low and term >= 1e-20:
+    term = 1
+    k = anchor
+    while k > low and term >= NEGLIGIBLE:
         k -= 1
         term /= next_ratio(k, s, g - p, f)
         total += term
@@ -167,7 +185,7 @@ cdef double log_binomial(int64_t k, int64_t n, double q, double rest) noexcept n
 
 cdef double stirling_error(int64_t n) noexcept nogil:
     cdef double inverse = 1.0 / n, square = inverse * inverse
-    if n < 40:
+    if n < STIRLING_FROM:
         return log_factorial[n] - (n + 0.5) * log(n) + n - 0.5 * log(2 * M_PI)
     return inverse * (1.0 / 12 - square * (1.0 / 360 - square / 1260))
 
@@ -176,9 +194,9 @@ cdef double deviance(double x, double mean) noexcept nogil:
     # x log(x / mean) + mean - x, by its series where those terms cancel.
     cdef double v = (x - mean) / (x + mean), total = (x - mean) * v, power = 2 * x * v
     cdef int j
-    if fabs(v) > 0.1:
+    if fabs(v) > CANCELLING:
         return x * log(x / mean) + mean - x
-    for j in range(1, 10):
+    for j in range(1, <int>DEVIANCE_TERMS):
         power *= v * v
         total += power / (2 * j + 1)
     return total

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import cache
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +15,12 @@ from oddsocks.data.axes import Labels
 from oddsocks.data.forms import Form, Observation
 from oddsocks.models._socks import Urn, UrnLikelihood, log_chances, pairs_in_wash
 from oddsocks.models.protocols import Enumerable, Enumeration, Screens, Simulates
+from oddsocks.models.socks_exact import enumerate_washes
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.validation import Range, counts, one_of, whole_number
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 MOST_SOCKS = 2**53
 MOST_PICKED = 10**9  # a simulation then takes a few seconds
@@ -25,7 +30,7 @@ MOST_PICKED = 10**9  # a simulation then takes a few seconds
 def _default_prior() -> Mapping[str, Any]:
     from scipy import stats
 
-    mean, variance = 30, 15**2
+    mean, variance = 30, 15**2  # as Baath chose them
     n_socks = stats.nbinom(mean**2 / (variance - mean), mean / variance)
     return {"n_socks": n_socks, "prop_pairs": stats.beta(15, 2)}
 
@@ -45,6 +50,7 @@ class Socks(Simulates, Screens, Enumerable):
     def __init__(self, picked: int, rounding: str = "nearest") -> None:
         self.picked = whole_number("picked", picked, 0, MOST_PICKED)
         self.rounding = one_of("rounding", rounding, ("nearest", "floor"))
+        self._nearest = rounding == "nearest"
 
     def __repr__(self) -> str:
         return f"Socks(picked={self.picked}, rounding={self.rounding!r})"
@@ -57,17 +63,18 @@ class Socks(Simulates, Screens, Enumerable):
 
     def observe(self, observed: Any) -> Observation:
         flat = counts("observed", self.form.read(observed))
-        seen = np.nansum(flat * (1, 2))
+        observation = Observation(self.form, flat)
+        seen = _socks_seen(flat)
         if seen > self.picked:
             raise ValueError(
-                f"observed shows {seen:.0f} socks (singles + 2 pairs), "
+                f"observed shows {seen} socks (singles + 2 pairs), "
                 f"but only {self.picked} were picked"
             )
-        return Observation(self.form, flat)
+        return observation
 
     def simulator(self, columns: Columns, form: Form) -> Urn:
-        places = columns.places["n_socks"].start, columns.places["prop_pairs"].start
-        return Urn(self.picked, self.rounding == "nearest", *places)
+        places = columns.places
+        return Urn(self.picked, self._nearest, places["n_socks"].start, places["prop_pairs"].start)
 
     def likelihood(self, columns: Columns, observation: Observation) -> UrnLikelihood:
         singles, pairs = np.nan_to_num(observation.flat, nan=-1).astype(int).tolist()
@@ -76,16 +83,26 @@ class Socks(Simulates, Screens, Enumerable):
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         n_socks = values["n_socks"].astype(np.int64, copy=False)
         shares = values["prop_pairs"].astype(float, copy=False)
-        n_pairs = pairs_in_wash(n_socks, shares, self.rounding == "nearest")
-        return {"n_pairs": n_pairs, "n_odd": -2 * n_pairs + n_socks}
+        n_pairs = pairs_in_wash(n_socks, shares, self._nearest)
+        return {"n_pairs": n_pairs, "n_odd": n_socks - 2 * n_pairs}
 
     def enumerate(self, prior: BoundPrior, observation: Observation) -> Enumeration:
-        from oddsocks.models.socks_exact import enumerate_washes
+        seen = _socks_seen(observation.flat)
+        ran_out = seen < self.picked and not len(observation.gaps)
+        likelihood = self.likelihood(prior.columns, observation)
+        return enumerate_washes(
+            prior, likelihood, seen, seen if ran_out else math.inf, self._nearest
+        )
 
-        return enumerate_washes(self, prior, observation)
+
+def _socks_seen(observed: np.ndarray) -> int:
+    singles, pairs = (0 if math.isnan(count) else count for count in observed.tolist())
+    return int(singles + 2 * pairs)
 
 
-def socks_log_likelihood(singles: Any, pairs: Any, n_pairs: Any, n_odd: Any) -> Any:
+def socks_log_likelihood(
+    singles: ArrayLike, pairs: ArrayLike, n_pairs: ArrayLike, n_odd: ArrayLike
+) -> Any:
     """The log of the chance that singles + 2 pairs socks, drawn from the wash, look like this.
 
     The arguments broadcast. An impossible draw gives -inf.

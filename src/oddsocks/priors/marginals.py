@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsocks.core.prior import Affine, Factor, Line, Sticks
-from oddsocks.priors.quantiles import Law, steps, tabulate_continuous, tabulate_discrete
+from oddsocks.core.prior import Affine, Dirichlet, Factor, LocationScale
+from oddsocks.priors.distribution import (
+    Distribution,
+    arguments_of,
+    freeze,
+    is_distribution,
+    is_frozen,
+)
+from oddsocks.priors.quantiles import tabulate_continuous, tabulate_discrete, tabulate_steps
 from oddsocks.validation import Range
+
+CACHED_TABLES = 64
 
 
 class Marginal(NamedTuple):
@@ -25,28 +35,29 @@ class Marginal(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Keyed:
-    key: Any
-    distribution: Any = field(compare=False)
+class _CacheEntry:
+    key: Hashable
+    source: Any = field(compare=False)
 
 
 def compile_marginal(name: str, entry: Any) -> Marginal:
     try:
-        if not any(hasattr(entry, method) for method in ("rvs", "icdf")):
+        if not is_distribution(entry):
             return _fixed(entry)
-        return _cached(_Keyed(_identity(entry), entry))
+        return _compile(_CacheEntry(_cache_key(entry), entry))
     except (TypeError, ValueError) as error:
         raise type(error)(f"the prior of {name!r} cannot be used: {error}") from error
 
 
-def _identity(distribution: Any) -> Any:
+def _cache_key(source: Any) -> Hashable:
     """Equal distributions of SciPy's own families share a table."""
-    family = getattr(distribution, "dist", None)
-    if type(family).__module__.endswith("_distns") and type(family).__name__.endswith("_gen"):
-        arguments = (*distribution.args, *distribution.kwds.values())
-        if all(isinstance(argument, int | float) for argument in arguments):
-            return type(family), arguments, tuple(distribution.kwds)
-    return id(distribution)  # the cache keeps the object alive, and with it the id
+    if is_frozen(source):
+        family: type = type(source.dist)
+        arguments = (*source.args, *source.kwds.values())
+        built_in = family.__module__.endswith("_distns") and family.__name__.endswith("_gen")
+        if built_in and all(isinstance(argument, int | float) for argument in arguments):
+            return family, arguments, tuple(source.kwds)
+    return id(source)  # the cache keeps the object alive, and with it the id
 
 
 def _fixed(entry: Any) -> Marginal:
@@ -63,79 +74,78 @@ def _fixed(entry: Any) -> Marginal:
     return Marginal((factor,), support, value.shape)
 
 
-@lru_cache(maxsize=64)
-def _cached(keyed: _Keyed) -> Marginal:
+@lru_cache(maxsize=CACHED_TABLES)
+def _compile(entry: _CacheEntry) -> Marginal:
+    source = freeze(entry.source)
+    if type(source).__name__ == "multivariate_normal_frozen":
+        root = np.linalg.cholesky(source.cov)
+        return Marginal((Affine(source.mean.astype(float), root),), Range(), (len(root),))
+    if type(source).__name__ == "dirichlet_frozen":
+        return _dirichlet(source.alpha.astype(float))
+    if not hasattr(source, "support"):
+        raise TypeError("the multivariate priors are multivariate_normal and dirichlet")
+    if np.ndim(source.support()[0]):
+        return _independent_entries(source)
+    return _single(Distribution(source))
+
+
+def _dirichlet(alpha: np.ndarray) -> Marginal:
     from scipy import stats
 
-    distribution = keyed.distribution
-    kind = type(distribution).__name__
-    if kind == "multivariate_normal_frozen":
-        root = np.linalg.cholesky(distribution.cov)
-        return Marginal((Affine(distribution.mean.astype(float), root),), Range(), (len(root),))
-    if kind == "dirichlet_frozen":
-        alpha = distribution.alpha.astype(float)
-        shares = [_single(stats.beta(a, alpha[i + 1 :].sum())) for i, a in enumerate(alpha[:-1])]
-        sticks = Sticks([share.factors[0] for share in shares], alpha)
-        return Marginal((sticks,), Range(0, 1), alpha.shape, simplex=True)
-    if isinstance(distribution, stats.rv_continuous | stats.rv_discrete):
-        if distribution.numargs:
-            raise TypeError(f"give {distribution.name} its parameters ({distribution.shapes})")
-        distribution = distribution()
-    if not hasattr(distribution, "support"):
-        raise TypeError("the multivariate priors are multivariate_normal and dirichlet")
-    if not np.ndim(distribution.support()[0]):
-        return _single(distribution)
-    if not hasattr(distribution, "dist"):
+    shares = [stats.beta(a, alpha[i + 1 :].sum()) for i, a in enumerate(alpha[:-1])]
+    factor = Dirichlet([_factor(Distribution(share)) for share in shares], alpha)
+    return Marginal((factor,), Range(0, 1), alpha.shape, simplex=True)
+
+
+def _independent_entries(source: Any) -> Marginal:
+    """A distribution with arrays for arguments."""
+    if not is_frozen(source):
         raise TypeError("for independent entries use a frozen form, such as stats.norm([0, 1], 1)")
-    given = _arguments(distribution)
-    grid = np.broadcast(*given.values())
-    entries = [_single(distribution.dist(**dict(zip(given, at, strict=True)))) for at in grid]
-    low, high = min(e.support.low for e in entries), max(e.support.high for e in entries)
+    arguments = arguments_of(source)
+    grid = np.broadcast(*arguments.values())
+    entries = [
+        _single(Distribution(source.dist(**dict(zip(arguments, values, strict=True)))))
+        for values in grid
+    ]
+    low = min(entry.support.low for entry in entries)
+    high = max(entry.support.high for entry in entries)
     support = Range(low, high, entries[0].support.whole)
     return Marginal(tuple(entry.factors[0] for entry in entries), support, grid.shape)
 
 
-def _arguments(frozen: Any) -> dict[str, Any]:
-    names = [*(frozen.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
-    return dict(zip(names, frozen.args, strict=False)) | frozen.kwds
-
-
-def _single(distribution: Any) -> Marginal:
-    with np.errstate(all="ignore"):
-        low, high = map(float, distribution.support())
-    if not low <= high:
-        raise ValueError("its parameters are not valid, such as a scale that is not positive")
-    if hasattr(distribution, "dist"):
-        family, given = type(distribution.dist).__name__, _arguments(distribution)
-        discrete = hasattr(distribution.dist, "pmf")
-        inverses = distribution.ppf, distribution.isf
-    else:
-        family, given = type(distribution).__name__, {}
-        discrete = "DiscreteDistribution" in [base.__name__ for base in type(distribution).__mro__]
-        inverses = distribution.icdf, distribution.iccdf
-    shift, scale = given.get("loc", 0), given.get("scale", 1)
-    whole = discrete and shift % 1 == 0
-    law = Law((low, high), *inverses, distribution.logpmf if discrete else distribution.logpdf)
-
-    factor: Factor
-    if family in ("uniform_gen", "Uniform"):
-        factor = Line(low, high - low, flat=True)
-    elif family == "randint_gen" and whole:
-        factor = Line(low, high - low + 1, flat=True, whole=True)
-    elif family == "reciprocal_gen" and not shift:
-        factor = Line(np.log(low), np.log(high) - np.log(low), flat=True, logarithmic=True)
-    elif family == "norm_gen":
-        factor = Line(shift, scale, flat=False)
-    elif family in ("Normal", "StandardNormal"):
-        factor = Line(distribution.mean(), distribution.standard_deviation(), flat=False)
-    elif family == "lognorm_gen" and not shift:
-        factor = Line(np.log(scale), given["s"], flat=False, logarithmic=True)
-    elif family == "rv_sample":
-        values, masses = distribution.dist.xk + shift, distribution.dist.pk
-        factor = steps(values[masses > 0], np.log(masses[masses > 0]))
-        whole = not (values % 1).any()
-    else:
-        factor = tabulate_discrete(law) if discrete else tabulate_continuous(law)
+def _single(distribution: Distribution) -> Marginal:
+    low, high = distribution.low, distribution.high
+    factor = _factor(distribution)
     if factor.flat and not high - low < np.inf:
         raise ValueError("a uniform prior needs finite bounds")
-    return Marginal((factor,), Range(low, high, bool(whole), above=not discrete))
+    support = Range(low, high, distribution.is_whole(), above=not distribution.discrete)
+    return Marginal((factor,), support)
+
+
+def _factor(distribution: Distribution) -> Factor:
+    """A formula for the uniform and normal families, and a table for the rest."""
+    low, high = distribution.low, distribution.high
+    shift, scale = distribution.shift, distribution.scale
+    match distribution.family:
+        case "uniform_gen" | "Uniform":
+            return LocationScale(low, high - low, flat=True)
+        case "randint_gen" if distribution.is_whole():
+            return LocationScale(low, high - low + 1, flat=True, whole=True)
+        case "reciprocal_gen" if not shift:
+            width = np.log(high) - np.log(low)
+            return LocationScale(np.log(low), width, flat=True, logarithmic=True)
+        case "norm_gen":
+            return LocationScale(shift, scale, flat=False)
+        case "Normal" | "StandardNormal":
+            source = distribution.source
+            return LocationScale(source.mean(), source.standard_deviation(), flat=False)
+        case "lognorm_gen" if not shift:
+            sd = distribution.arguments["s"]
+            return LocationScale(np.log(scale), sd, flat=False, logarithmic=True)
+    atoms = distribution.atoms()
+    if atoms is not None:
+        values, masses = atoms
+        return tabulate_steps(values, np.log(masses), np.ones(len(values)))
+    if distribution.discrete:
+        return tabulate_discrete(distribution)
+    return tabulate_continuous(distribution)

@@ -5,18 +5,27 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsocks.core.columns import Columns
 from oddsocks.core.mixture import Mixture
-from oddsocks.core.prior import Space
-from oddsocks.priors.base import BasePrior
+from oddsocks.core.prior import Factor, Space
+from oddsocks.priors.base import SURVEY_KEY, BasePrior
 from oddsocks.priors.marginals import compile_marginal
 from oddsocks.validation import Range, Signature
 
 MOST_DIMENSIONS = 1000
+TRIAL_DRAWS = 20  # to meet a faulty `where` or `derive` before any simulation
+IDENTITY_DRAWS = 1024  # saved checkpoints depend on this
+
+# The search for a latent coordinate.
+FLAT_BRACKET = 1e-300, 1 - 1e-16
+NORMAL_BRACKET = -8.0, 8.0  # at first
+WIDEST_BRACKET = 1e9
+SEARCH_STEPS = 500
+SEARCH_TOLERANCE = 1e-300  # so that only the relative one counts
 
 
 class Prior:
@@ -40,7 +49,9 @@ class Prior:
             raise TypeError(
                 f"prior must be a dict from names to SciPy distributions, not {distributions!r}"
             )
-        self.distributions, self.where, self.derive = dict(distributions), where, derive
+        self.distributions = dict(distributions)
+        self.where = where
+        self.derive = derive
         for name, function in (("where", where), ("derive", derive)):
             if function is not None:
                 Signature.of(name, function)
@@ -52,6 +63,14 @@ class Prior:
 
 
 PriorLike = Prior | Mapping[str, Any] | None
+
+
+class Rule(NamedTuple):
+    """A function of the `given` columns. It fills in `derived`, or else admits the point or not."""
+
+    function: Callable[..., Any]
+    given: Columns
+    derived: Columns | None = None
 
 
 class BoundPrior(BasePrior):
@@ -67,42 +86,39 @@ class BoundPrior(BasePrior):
     ) -> None:
         if not isinstance(prior, Prior):
             prior = Prior({} if prior is None else prior)
-        self.source, self.defaults, self.ranges = prior, dict(defaults), dict(ranges)
-        self.where, self.derive = prior.where, prior.derive
+        self.source = prior
+        self.defaults = dict(defaults)
+        self.ranges = dict(ranges)
+        self.where = prior.where
+        self.derive = prior.derive
+
         unset = {name: d for name, d in defaults.items() if name not in prior.distributions}
         self._lay_out(prior.distributions | unset)
         example = self._probe_derived()
-        if replaced := [name for name in example if name in unset]:
-            self._lay_out({n: d for n, d in self.distributions.items() if n not in replaced})
-        if twice := [name for name in example if name in self.distributions]:
-            raise ValueError(f"{twice[0]!r} has a prior and is also returned by derive: drop one")
-
+        if example.keys() & unset.keys():  # a derived value takes the place of a default
+            kept = {name: d for name, d in unset.items() if name not in example}
+            self._lay_out(prior.distributions | kept)
+        for name in example:
+            if name in self.distributions:
+                raise ValueError(f"{name!r} has a prior and is also returned by derive: drop one")
         self.columns = self.drawn.extend(example)
         self.derived = tuple(example)
-        rules: list[Any] = []
-        if self.derive is not None:
-            given = _taken("derive", self.derive, self.drawn)
-            rules.append((self.derive, given, self.columns.select(self.derived)))
-        if self.where is not None:
-            # It comes first if it can, so that `derive` meets only what the prior holds.
-            given = _taken("where", self.where, self.columns)
-            rules.insert(bool(given.places.keys() & self.derived), (self.where, given, None))
-        if unproven := self._check_ranges():
-            rules.append((partial(_in_range, unproven), self.columns.select(unproven), None))
-        self.space, self.compiled = Space(self._factors, rules, self.columns.width), not rules
-        self.independent = not rules
-        self.fills_supports = self.where is None
         if self.derive is not None:
             self.auxiliary = tuple(name for name in self.columns.places if name not in self.ranges)
-        if rules:
-            self.sample(0, 20)  # meets a faulty `where` or `derive` before any simulation
 
-    def __reduce__(self) -> tuple[Any, ...]:
+        rules = self._rules()
+        self.space = Space(self._factors, rules, self.columns.width)
+        self.compiled = self.independent = not rules
+        self.fills_supports = self.where is None
+        if rules:
+            self.sample(SURVEY_KEY, TRIAL_DRAWS)
+
+    def __reduce__(self) -> tuple[object, ...]:
         return BoundPrior, (self.source, self.defaults, self.ranges)
 
-    def identity(self) -> Any:
+    def identity(self) -> object:
         """Draws tell distributions apart, whatever kind of object they came from."""
-        draws = np.arcsinh(self.sample(0, 1024)).astype(np.float32)
+        draws = np.arcsinh(self.sample(SURVEY_KEY, IDENTITY_DRAWS)).astype(np.float32)
         return tuple(self.columns.places), draws, self.where, self.derive
 
     def _lay_out(self, distributions: dict[str, Any]) -> None:
@@ -121,23 +137,40 @@ class BoundPrior(BasePrior):
         self.supports = {name: marginal.support for name, marginal in self.marginals.items()}
         self.simplexes = tuple(name for name in self.free if self.marginals[name].simplex)
 
+    def _rules(self) -> list[Rule]:
+        rules = []
+        if self.derive is not None:
+            given = _taken("derive", self.derive, self.drawn)
+            rules.append(Rule(self.derive, given, self.columns.select(self.derived)))
+        if self.where is not None:
+            where = Rule(self.where, _taken("where", self.where, self.columns))
+            if where.given.places.keys() & self.derived:
+                rules.append(where)
+            else:
+                rules.insert(0, where)  # so that `derive` meets only what the prior holds
+        unproven = self._check_ranges()
+        if unproven:
+            rules.append(Rule(partial(_in_range, unproven), self.columns.select(unproven)))
+        return rules
+
     def _probe_derived(self) -> Mapping[str, Any]:
         """What `derive` returns, at a point that `where` allows."""
-        if self.derive is None:
+        derive = self.derive
+        if derive is None:
             return {}
-        derive, answers = self.derive, []
-        rules: list[Any] = []
+        rules = []
         if self.where is not None:
             asked = Signature.of("where", self.where)
             if not asked.open and set(asked.required) <= set(self.marginals):
-                rules.append((self.where, _taken("where", self.where, self.drawn), None))
+                rules.append(Rule(self.where, _taken("where", self.where, self.drawn)))
+        answers = []
 
         def record(**values: Any) -> bool:
             answers.append(derive(**values))
             return True
 
-        rules.append((record, _taken("derive", derive, self.drawn), None))
-        Mixture(Space(self._factors, rules)).sample(0, 1)
+        rules.append(Rule(record, _taken("derive", derive, self.drawn)))
+        Mixture(Space(self._factors, rules)).sample(SURVEY_KEY, 1)
         example = answers[0]
         if not isinstance(example, Mapping) or not all(
             isinstance(name, str) and np.asarray(value).dtype.kind in "iufb"
@@ -154,28 +187,15 @@ class BoundPrior(BasePrior):
                 raise ValueError(f"{name} must be one number, but its prior gives several")
             if name in self.derived:
                 unproven[name] = allowed
-            if name not in self.marginals:
+            if name not in self.supports or _lies_within(self.supports[name], allowed):
                 continue
-            low, high, whole, above = self.marginals[name].support
-            inside = (
-                allowed.holds(low)
-                if low == high
-                else (
-                    (allowed.low < low or (allowed.low == low and (above or not allowed.above)))
-                    and (high <= allowed.high or (whole and high == np.inf))
-                    and (whole or not allowed.whole)
-                )
-            )
-            if not inside and self.where is not None:
-                unproven[name] = allowed
-            elif not inside:
-                kind = "whole" if whole else "real"
-                gives = f"{low:g}" if low == high else f"{kind} numbers from {low:g} to {high:g}"
+            if self.where is None:
+                gives = _values_text(self.supports[name])
                 raise ValueError(f"{name} must be {allowed}, but its prior gives {gives}")
+            unproven[name] = allowed
         return unproven
 
     def sample(self, key: int, count: int) -> np.ndarray:
-        """Rows of parameters from the prior."""
         return Mixture(self.space).sample(key, count)[0]
 
     def bounds(self, name: str) -> Range:
@@ -185,30 +205,57 @@ class BoundPrior(BasePrior):
 
     def locate(self, theta: np.ndarray) -> np.ndarray:
         """A latent point that gives these parameters, or comes as near as the tables allow."""
-        from scipy.optimize import brentq
-
-        point, start = [], 0
+        point: list[float] = []
+        start = 0
         for factor in self._factors:
-            alone, goal = Space([factor]), theta[start : start + factor.width]
+            point.extend(_invert(factor, theta[start : start + factor.width]))
             start += factor.width
-            z = np.zeros((1, factor.dimensions))
-
-            def miss(x: float, j: int, alone: Space = alone, z: Any = z, goal: Any = goal) -> float:
-                z[0, j] = x
-                return float(np.nan_to_num(alone.values(z)[0, j] - goal[j], nan=x, posinf=x))
-
-            # Each factor is triangular: value j rises with coordinate j, given those before it.
-            for j in range(factor.dimensions):
-                low, high = (1e-300, 1 - 1e-16) if factor.flat else (-8.0, 8.0)
-                while not factor.flat and miss(low, j) * miss(high, j) > 0 and high < 1e9:
-                    low, high = 2 * low, 2 * high
-                ends = miss(low, j), miss(high, j)
-                if ends[0] * ends[1] < 0:
-                    z[0, j] = brentq(miss, low, high, (j,), xtol=1e-300, maxiter=500, disp=False)
-                else:
-                    z[0, j] = low if abs(ends[0]) < abs(ends[1]) else high
-            point.extend(z[0])
         return np.array(point)
+
+
+def _invert(factor: Factor, goal: np.ndarray) -> np.ndarray:
+    """Each factor is triangular: value j rises with coordinate j, given those before it."""
+    space = Space([factor])
+    z = np.zeros((1, factor.dimensions))
+
+    def miss(j: int, x: float) -> float:
+        z[0, j] = x
+        return float(np.nan_to_num(space.values(z)[0, j] - goal[j], nan=x, posinf=x))
+
+    for j in range(factor.dimensions):
+        z[0, j] = _root(partial(miss, j), factor.flat)
+    return z[0]
+
+
+def _root(miss: Callable[[float], float], flat: bool) -> float:
+    """Where `miss` crosses 0, or else the end at which it comes nearest."""
+    from scipy.optimize import brentq
+
+    low, high = FLAT_BRACKET if flat else NORMAL_BRACKET
+    while not flat and miss(low) * miss(high) > 0 and high < WIDEST_BRACKET:
+        low, high = 2 * low, 2 * high
+    if miss(low) * miss(high) < 0:
+        return brentq(miss, low, high, xtol=SEARCH_TOLERANCE, maxiter=SEARCH_STEPS, disp=False)
+    return low if abs(miss(low)) < abs(miss(high)) else high
+
+
+def _lies_within(support: Range, allowed: Range) -> bool:
+    if support.low == support.high:
+        return bool(allowed.holds(support.low))
+    if allowed.whole and not support.whole:
+        return False
+    if support.low == allowed.low and allowed.above and not support.above:
+        return False
+    # The table of an unbounded discrete distribution ends by 2^53.
+    fits_above = support.high <= allowed.high or (support.whole and support.high == math.inf)
+    return allowed.low <= support.low and fits_above
+
+
+def _values_text(support: Range) -> str:
+    if support.low == support.high:
+        return f"{support.low:g}"
+    kind = "whole" if support.whole else "real"
+    return f"{kind} numbers from {support.low:g} to {support.high:g}"
 
 
 def _taken(who: str, function: Callable[..., Any], columns: Columns) -> Columns:
