@@ -1,9 +1,10 @@
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
 from oddsocks.core.model import Simulator, Watch
+from oddsocks.epidemics.frontier import Frontier
+from oddsocks.epidemics.recorder import Recorder
 
 RUN_LENGTH: int
 
@@ -14,8 +15,35 @@ class Period(IntEnum):
     FIXED = 3
 
 class Layer:
-    def __init__(self, layer: Any, beta: int, changes: np.ndarray, next: Layer | None) -> None: ...
+    def __init__(
+        self,
+        *,
+        beta: int,
+        changes: np.ndarray,
+        size: int,
+        starts: np.ndarray | None,
+        targets: np.ndarray | None,
+        weights: np.ndarray | None,
+        mixes: np.ndarray | None,
+        runs: np.ndarray | None,
+        strength: float,
+        degree: float,
+    ) -> None: ...
 
 class Epidemic(Simulator):
-    def __init__(self, model: Any, places: dict[str, int], layers: Layer | None) -> None: ...
-    def trace(self, theta: np.ndarray, key: int, watch: Watch) -> tuple[np.ndarray, ...]: ...
+    def __init__(
+        self,
+        *,
+        places: dict[str, int],
+        layers: list[Layer],
+        recorder: Recorder,
+        period: Period,
+        people: int,
+        immune: np.ndarray,
+        initial: int,
+        candidates: np.ndarray | None,
+        change_times: np.ndarray,
+        change_places: np.ndarray,
+        spare: list[Frontier],
+    ) -> None: ...
+    def trace(self, theta: np.ndarray, key: int, watch: Watch) -> dict[str, np.ndarray]: ...

@@ -31,11 +31,25 @@ cdef enum:
     CHUNK = 128  # people taken at once, so that their cache misses overlap
     CONTACTS = 512
     RUN = 32  # edges whose weights are also kept summed, to pass over at once
+    OUTPUTS_A_WORK_UNIT = 16  # see Watch.spend
 
 cdef Py_ssize_t CASE = sizeof(Case) // sizeof(double)
 RUN_LENGTH = RUN
 cdef double CONTACTS_A_SLICE = 1.4  # wider slices take more people twice
 cdef double CONTACTS_AN_EPOCH = 16
+
+# When the slices run out, they are resized by these counts for each person taken, or each case.
+cdef double MANY_WAITING = 4
+cdef double MANY_TAKEN = 1.3
+cdef double FEW_TAKEN = 1.03
+
+# Limits that keep extreme parameters clear of overflow, and of 0 x inf.
+cdef double LARGEST_RATE = 1e300
+cdef double LARGEST_HAZARD = 1e150
+cdef double LONGEST_WINDOW = 1e306
+cdef double EARLIEST_CONTACT = 1e-300  # time 0 is left to the index cases
+cdef double LONGEST_SKIP = 4e9  # edges, which is more than anyone has
+cdef double LEAST_VARIATION = 1e-30
 
 
 # Someone whose contacts are being drawn.
@@ -49,7 +63,10 @@ ctypedef struct Carrier:
 
 @cython.final
 cdef class Layer:
-    """A view of one layer for one thread, with its rate in the current epoch."""
+    """One layer of contacts for one thread, with its rate in the current epoch.
+
+    `beta` is a place in theta. The other arguments are the fields of `network.Edges`.
+    """
     cdef const int64_t[::1] starts
     cdef const int32_t[::1] targets  # neighbours by `starts`, or else those who mix, or else all
     cdef const double[::1] weights, runs
@@ -58,14 +75,24 @@ cdef class Layer:
     cdef bint listed, indirect, weighted
     cdef Py_ssize_t beta, size
     cdef double strength, degree, rate
-    cdef Layer next
+    cdef Layer next  # a chain, which can be followed without the GIL
 
-    def __init__(self, layer, Py_ssize_t beta, changes, Layer next):
-        self.starts, self.targets, self.weights = layer.starts, layer.targets, layer.weights
-        self.listed, self.indirect = layer.starts is not None, layer.targets is not None
-        self.weighted, self.mixes, self.size = layer.weights is not None, layer.mixes, layer.size
-        self.runs, self.strength, self.degree = layer.runs, layer.strength, layer.degree
-        self.beta, self.changes, self.next = beta, changes, next
+    def __init__(self, *, Py_ssize_t beta, const Py_ssize_t[::1] changes, Py_ssize_t size,
+                 const int64_t[::1] starts, const int32_t[::1] targets, const double[::1] weights,
+                 const uint8_t[::1] mixes, const double[::1] runs, double strength, double degree):
+        self.beta = beta
+        self.changes = changes
+        self.size = size
+        self.starts = starts
+        self.targets = targets
+        self.weights = weights
+        self.mixes = mixes
+        self.runs = runs
+        self.strength = strength
+        self.degree = degree
+        self.listed = starts is not None
+        self.indirect = targets is not None
+        self.weighted = weights is not None
 
 
 cdef inline double parameter(const double* theta, Py_ssize_t place, double default) noexcept nogil:
@@ -75,6 +102,10 @@ cdef inline double parameter(const double* theta, Py_ssize_t place, double defau
 @cython.final
 @cython.no_gc
 cdef class Epidemic(Simulator):
+    """`places` say where each parameter lies in theta. It takes over `layers` and `recorder`.
+
+    A frontier is as large as the network, so it borrows one from `spare`, and returns it clear.
+    """
     cdef Layer layers
     cdef Recorder recorder
     cdef Frontier frontier
@@ -97,26 +128,39 @@ cdef class Epidemic(Simulator):
     cdef double[CONTACTS] times
     cdef int32_t[CONTACTS] nodes, sources, kept
 
-    def __init__(self, model, dict places, Layer layers):
-        self.layers, self.period = layers, model.period
-        self.recorder = Recorder(model.timeline.times, model.events, model.membership)
-        self.size = self.recorder.rows * self.recorder.columns
-        self.gamma, self.sigma, self.period_cv, self.t0, self.reporting, self.dispersion = [
-            places.get(name, -1)
-            for name in ("gamma", "sigma", "period_cv", "t0", "reporting", "dispersion")
-        ]
-        self.initial, self.candidates = model.initial, model.candidates
-        self.change_times = np.array([change.time for change in model.changes.values()], float)
-        self.cuts = np.array(sorted(list(self.change_times) + [INFINITY]))
-        self.change_places = np.array([places[name] for name in model.changes], np.intp)
-        self.cases, self.carried, self.infectors = Rows(CASE), Rows(CASE), None
-        self.population = model.network.size - len(model.immune)
-        # A frontier is as large as the network, so the model lends one that is clear.
+    def __init__(self, *, dict places, list layers, Recorder recorder not None, Period period,
+                 Py_ssize_t people, const int32_t[::1] immune, Py_ssize_t initial,
+                 const int32_t[::1] candidates, const double[::1] change_times,
+                 const Py_ssize_t[::1] change_places, list spare not None):
+        cdef Layer layer
+        for layer in reversed(layers):
+            layer.next = self.layers
+            self.layers = layer
+        self.recorder = recorder
+        self.size = recorder.rows * recorder.columns
+        self.period = period
+        self.population = people - immune.shape[0]
+        self.initial = initial
+        self.candidates = candidates
+
+        self.gamma = places["gamma"]
+        self.sigma = places.get("sigma", -1)
+        self.period_cv = places.get("period_cv", -1)
+        self.t0 = places.get("t0", -1)
+        self.reporting = places.get("reporting", -1)
+        self.dispersion = places.get("dispersion", -1)
+        self.change_times = change_times
+        self.change_places = change_places
+        self.cuts = np.array([*sorted(change_times), INFINITY])
+
+        self.cases = Rows(CASE)
+        self.carried = Rows(CASE)
+        self.infectors = None
         try:
-            self.frontier = model.frontiers.pop()
+            self.frontier = spare.pop()
         except IndexError:
-            self.frontier = Frontier(model.network.size, model.immune)
-        self.spare = model.frontiers
+            self.frontier = Frontier(people, immune)
+        self.spare = spare
 
     def __dealloc__(self):
         if self.spare is not None:
@@ -134,7 +178,8 @@ cdef class Epidemic(Simulator):
         self.reported_share = parameter(theta, self.reporting, 1)
         self.recorder.begin(output, t0, parameter(theta, self.dispersion, INFINITY), bits(rng))
         self.frontier.clear()
-        self.carried.count, self.end = 0, 0
+        self.carried.count = 0
+        self.end = 0
         self.horizon = self.recorder.times[self.recorder.rows - 1] - t0
 
         while epoch == 0 or self.carried.count:
@@ -142,7 +187,8 @@ cdef class Epidemic(Simulator):
             while self.cuts[cut] - t0 <= self.start:
                 cut += 1
             longest = self.set_rates(theta, t0, contacts)
-            contacts *= 2 if longest < INFINITY else 1
+            if longest < INFINITY:
+                contacts *= 2
             self.end = min(self.cuts[cut] - t0, self.start + longest)
             if epoch == 0:
                 self.seed(rng)
@@ -153,7 +199,7 @@ cdef class Epidemic(Simulator):
             epoch += 1
         while self.recorder.closed < self.recorder.rows:
             self.recorder.close_row()
-        return watch.spend(self.size >> 4)
+        return watch.spend(self.size // OUTPUTS_A_WORK_UNIT)
 
     cdef double set_rates(self, const double* theta, double t0, double contacts) noexcept nogil:
         # For the epoch that begins at `start`. Returns how long it should last at most: where a
@@ -174,7 +220,7 @@ cdef class Epidemic(Simulator):
             layer = <void*>(<Layer>layer).next
         self.frontier.rewind(self.start, 1 / (CONTACTS_A_SLICE * (1 / total + self.mean_latent)))
         if crowded * self.mean_period > 2 * contacts:
-            return contacts / min(crowded, 1e300)
+            return contacts / min(crowded, LARGEST_RATE)
         return INFINITY
 
     cdef int seed(self, Rng* rng) except -1 nogil:
@@ -185,7 +231,8 @@ cdef class Epidemic(Simulator):
             count = self.candidates.shape[0]
         while self.frontier.reached_count < self.initial:
             node = <int32_t>(draw if count == self.initial else below(rng, count))
-            node = node if self.candidates is None else self.candidates[node]
+            if self.candidates is not None:
+                node = self.candidates[node]
             self.frontier.offer(&node, &time, 1, INFINITY, self.kept)
             draw += 1
         return 0
@@ -240,11 +287,11 @@ cdef class Epidemic(Simulator):
         cdef double factor = 1
         if self.frontier.occupied:
             return factor
-        if self.frontier.queues[<int>SLICES].count > 4 * self.taken:
+        if self.frontier.queues[<int>SLICES].count > MANY_WAITING * self.taken:
             factor = 0.25
-        elif self.taken > 1.3 * self.settled:
+        elif self.taken > MANY_TAKEN * self.settled:
             factor = 2
-        elif self.taken < 1.03 * self.settled:
+        elif self.taken < FEW_TAKEN * self.settled:
             factor = 0.5
         self.taken = self.settled = 0
         return factor
@@ -260,7 +307,8 @@ cdef class Epidemic(Simulator):
                 prefetch(&self.layers.starts[self.nodes[i]])
             rng = stream(self.key, self.nodes[i])
             time = decode(self.frontier.marks[self.nodes[i]])
-            cases[i].node, cases[i].infected = self.nodes[i], time
+            cases[i].node = self.nodes[i]
+            cases[i].infected = time
             if self.mean_latent > 0 and time > 0:
                 time += self.mean_latent * exponential(&rng)
             cases[i].infectious = time
@@ -278,7 +326,8 @@ cdef class Epidemic(Simulator):
 
     cdef double relative_period(self, Rng* rng) noexcept nogil:
         cdef double log_variance
-        if self.period == FIXED or self.variation < 1e-30 or self.mean_period == INFINITY:
+        if (self.period == FIXED or self.variation < LEAST_VARIATION
+                or self.mean_period == INFINITY):
             return 1
         if self.period == GAMMA:
             return gamma(rng, 1 / self.variation) * self.variation
@@ -300,14 +349,19 @@ cdef class Epidemic(Simulator):
         # Everyone takes one arrival a round, so no branch depends on a person's count of contacts.
         cdef Py_ssize_t i, k, active = count, found = 0
         cdef int64_t edge
-        cdef double ahead, longest = min(self.end - self.start, 1e150 / layer.rate, 1e306)
+        cdef double ahead
+        cdef double longest = min(self.end - self.start, LARGEST_HAZARD / layer.rate,
+                                  LONGEST_WINDOW)
         cdef const double* weights = &layer.weights[0] if layer.weighted else NULL
-        cdef double earliest = max(self.start, 1e-300)  # time 0 is left to the index cases
+        cdef double earliest = max(self.start, EARLIEST_CONTACT)
         cdef bint hit
         cdef Carrier* carrier
         for i in range(count):
-            carrier, self.active[i] = &self.carriers[i], <int32_t>i
-            carrier.node, carrier.edge, carrier.last = cases[i].node, 0, layer.size
+            self.active[i] = <int32_t>i
+            carrier = &self.carriers[i]
+            carrier.node = cases[i].node
+            carrier.edge = 0
+            carrier.last = layer.size
             if layer.listed:
                 carrier.edge = layer.starts[carrier.node]
                 carrier.last = layer.starts[carrier.node + 1]
@@ -319,14 +373,17 @@ cdef class Epidemic(Simulator):
             carrier.window = min(carrier.length, longest)
             carrier.per_arrival = 1 / (layer.rate * carrier.window)
         while active:
-            count, active = active, 0
+            count = active
+            active = 0
             for k in range(count):
                 i = self.active[k]
                 carrier = &self.carriers[i]
-                edge, ahead = carrier.edge, exponential(&carrier.rng) * carrier.per_arrival
+                edge = carrier.edge
+                ahead = exponential(&carrier.rng) * carrier.per_arrival
                 if weights == NULL:
-                    ahead = ahead if ahead < 4e9 else 4e9
-                    edge, ahead = edge + <int64_t>ahead, ahead - <int64_t>ahead
+                    ahead = ahead if ahead < LONGEST_SKIP else LONGEST_SKIP
+                    edge += <int64_t>ahead
+                    ahead -= <int64_t>ahead
                 else:
                     while edge < carrier.last and not ahead < weights[edge]:
                         ahead -= weights[edge]
@@ -336,11 +393,15 @@ cdef class Epidemic(Simulator):
                             ahead -= layer.runs[edge // RUN]
                             edge += RUN
                     ahead = ahead / weights[edge] if edge < carrier.last else 0
-                hit, carrier.edge = edge < carrier.last, edge + 1
-                self.edges[found], self.sources[found] = edge, carrier.node
+                hit = edge < carrier.last
+                carrier.edge = edge + 1
+                # A miss is written too, and then overwritten.
+                self.edges[found] = edge
+                self.sources[found] = carrier.node
                 self.times[found] = carrier.opens + ahead * carrier.window
                 self.active[active] = <int32_t>i
-                found, active = found + hit, active + hit
+                found += hit
+                active += hit
             if found > CONTACTS - CHUNK:
                 found = self.transmit(layer, found)
         return self.transmit(layer, found)
@@ -357,8 +418,9 @@ cdef class Epidemic(Simulator):
         count = self.frontier.offer(
             self.nodes, self.times, count, min(self.end, self.horizon), self.kept
         )
-        for i in range(count if self.infectors is not None else 0):
-            self.infectors[self.nodes[self.kept[i]]] = self.sources[self.kept[i]]
+        if self.infectors is not None:
+            for i in range(count):
+                self.infectors[self.nodes[self.kept[i]]] = self.sources[self.kept[i]]
         return 0
 
     cdef int settle(self) except -1 nogil:
@@ -371,22 +433,36 @@ cdef class Epidemic(Simulator):
             cases[count] = case
             count += encode(case.infected) == (self.frontier.marks[case.node] | 1)
         self.recorder.add(cases, count)
-        self.taken, self.settled = self.taken + self.cases.count, self.settled + count
-        for i in range(count if self.end < self.horizon else 0):
-            if cases[i].removed > self.end:
-                (<Case*>self.carried.extend(1))[0] = cases[i]
-        for i in range(count if self.history is not None else 0):
-            (<Case*>self.history.extend(1))[0] = cases[i]
+        self.taken += self.cases.count
+        self.settled += count
+        if self.end < self.horizon:
+            for i in range(count):
+                if cases[i].removed > self.end:
+                    (<Case*>self.carried.extend(1))[0] = cases[i]
+        if self.history is not None:
+            for i in range(count):
+                (<Case*>self.history.extend(1))[0] = cases[i]
         return 0
 
     def trace(self, theta, uint64_t key, Watch watch):
-        """One run, as arrays with one entry a case. An index case's infector is -1."""
+        """One run, as arrays by name with one entry a case. An index case's infector is -1."""
         cdef Py_ssize_t i
-        self.history, self.infectors = Rows(CASE), np.full(self.frontier.size, -1, np.int32)
+        self.history = Rows(CASE)
+        self.infectors = np.full(self.frontier.size, -1, np.int32)
         self.run(theta, key, np.zeros(1, np.int64), watch)
+
         cdef Case* cases = <Case*>self.history.data
-        cdef int32_t[:, ::1] rest = np.empty((3, self.history.count), np.int32)
+        cdef int32_t[::1] nodes = np.empty(self.history.count, np.int32)
+        cdef uint8_t[::1] reported = np.empty(self.history.count, np.uint8)
         for i in range(self.history.count):
-            rest[0, i], rest[1, i] = cases[i].node, self.infectors[cases[i].node]
-            rest[2, i] = cases[i].reported
-        return (*np.asarray(rest), *(self.history.array()[:, :3] + self.recorder.t0).T)
+            nodes[i] = cases[i].node
+            reported[i] = cases[i].reported
+        infected, infectious, removed = (self.history.array()[:, :3] + self.recorder.t0).T
+        return {
+            "node": np.asarray(nodes),
+            "infector": np.asarray(self.infectors)[np.asarray(nodes)],
+            "infected": infected,
+            "infectious": infectious,
+            "removed": removed,
+            "reported": np.asarray(reported).astype(bool),
+        }

@@ -15,14 +15,20 @@ cdef extern from "portable.h" nogil:
 
 
 cdef uint64_t IMMUNE = 0xFFFFFFFFFFFFFFFEULL  # earlier than any time, and taken
+cdef double MOST_SLICES_A_UNIT = 1e300  # of time: it keeps 0 x inf away
+
+cdef enum:
+    FIRST_CAPACITY = 64
+    WIPE_FROM = 8  # past one person in this many, zeroing every mark is quicker than seeking theirs
 
 
 cdef int grow(Queue* queue) except -1 nogil:
-    cdef Py_ssize_t capacity = queue.capacity + (queue.capacity >> 1) + 64
+    cdef Py_ssize_t capacity = queue.capacity + (queue.capacity >> 1) + FIRST_CAPACITY
     cdef int32_t* nodes = <int32_t*>realloc(queue.nodes, capacity * sizeof(int32_t))
     if nodes == NULL:
         out_of_memory()
-    queue.nodes, queue.capacity = nodes, capacity
+    queue.nodes = nodes
+    queue.capacity = capacity
     return 0
 
 
@@ -39,13 +45,16 @@ cdef inline uint64_t push(Frontier self, int32_t node, double time) except 3 nog
 
 @cython.final
 cdef class Frontier:
-    def __init__(self, Py_ssize_t size, immune):
+    def __init__(self, Py_ssize_t size, const int32_t[::1] immune):
         # Neither array is touched until an outbreak reaches that part of it.
         cdef uint64_t[::1] marks = np.zeros(size, np.uint64)
         cdef int32_t[::1] reached = np.empty(size + 1, np.int32)
-        self.size, self.immune, self.owned = size, immune, (marks, reached)
-        self.marks, self.reached = &marks[0], &reached[0]
-        np.asarray(marks)[immune] = IMMUNE
+        self.size = size
+        self.immune = immune
+        self.owned = marks, reached
+        self.marks = &marks[0]
+        self.reached = &reached[0]
+        np.asarray(marks)[np.asarray(immune)] = IMMUNE
 
     def __dealloc__(self):
         for place in range(SLICES + 1):
@@ -53,7 +62,7 @@ cdef class Frontier:
 
     cdef void clear(self) noexcept nogil:
         cdef Py_ssize_t i
-        if self.reached_count > self.size // 8 + self.immune.shape[0]:
+        if self.reached_count > self.size // WIPE_FROM + self.immune.shape[0]:
             memset(self.marks, 0, self.size * sizeof(uint64_t))
             for i in range(self.immune.shape[0]):
                 self.marks[self.immune[i]] = IMMUNE
@@ -66,7 +75,8 @@ cdef class Frontier:
         self.reached_count = self.queues[SLICES].count = 0
 
     cdef void rewind(self, double origin, double per_time) noexcept nogil:
-        self.origin, self.per_time = origin, min(per_time, 1e300)
+        self.origin = origin
+        self.per_time = min(per_time, MOST_SLICES_A_UNIT)
 
     cdef Py_ssize_t offer(self, const int32_t* nodes, const double* times, Py_ssize_t count,
                           double end, int32_t* kept) except -1 nogil:
@@ -80,7 +90,8 @@ cdef class Frontier:
             old, new = marks[nodes[i]], encode(times[i])
             better = (new > (old | 1)) & (times[i] < end)
             marks[nodes[i]] = old ^ ((old ^ new) & -<uint64_t>better)
-            kept[found], listed[reached] = <int32_t>i, nodes[i]
+            kept[found] = <int32_t>i
+            listed[reached] = nodes[i]
             found += better
             reached += better & (old == 0)
         self.reached_count = reached
@@ -105,7 +116,8 @@ cdef class Frontier:
                 mark = self.marks[later.nodes[i]]
                 if mark & 1:
                     self.occupied |= push(self, later.nodes[i], decode(mark))
-        self.current, self.cursor = lowest_bit(self.occupied), 0
+        self.current = lowest_bit(self.occupied)
+        self.cursor = 0
         return 1
 
     cdef Py_ssize_t take(self, int32_t* nodes, Py_ssize_t most) noexcept nogil:

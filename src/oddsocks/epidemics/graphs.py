@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from oddsocks.data.values import is_pandas
 from oddsocks.validation import listing, whole_number
 
 MOST_PEOPLE = 10**9
+MOST_EDGE_COLUMNS = 3  # in an edge list without names: two ends and a weight
 
 
 class Contacts(NamedTuple):
@@ -66,7 +67,7 @@ def _is_square(frame: Any) -> bool:
     return (
         len(frame) == frame.shape[1]
         and set(map(str, frame.index)) == set(map(str, frame.columns))
-        and (len(frame) > 3 or frame.columns.dtype.kind != "i")
+        and (len(frame) > MOST_EDGE_COLUMNS or frame.columns.dtype.kind != "i")
     )
 
 
@@ -75,7 +76,8 @@ def ordered(labels: Iterable[Any]) -> Sequence[Any]:
     try:
         listed = sorted(listed)
     except TypeError:
-        listed = sorted(listed, key=repr) if isinstance(labels, Set) else listed
+        if isinstance(labels, Set):  # its own order changes from one run to the next
+            listed = sorted(listed, key=repr)
     return range(len(listed)) if listed == list(range(len(listed))) else listed
 
 
@@ -96,15 +98,17 @@ def adjacency(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, size: 
     return sparse.csr_array((weights, (rows, columns)), shape=(size, size))
 
 
-def _checked_weights(weights: Any, describe: Any) -> np.ndarray:
+def _checked_weights(weights: Any, ends_of: Callable[[int], object]) -> np.ndarray:
     try:
         array = np.asarray(weights, float)
     except (TypeError, ValueError) as error:
         raise TypeError(f"the weights must be numbers: {error}") from None
     if len(array) and not (array.min() >= 0 and array.max() < np.inf):
         bad = int(np.flatnonzero(~((array >= 0) & (array < np.inf)))[0])
-        kind = "negative" if array[bad] < 0 else "NaN" if np.isnan(array[bad]) else "infinite"
-        raise ValueError(f"edge {describe(bad)} has a {kind} weight, {array[bad]}")
+        kind = "NaN" if np.isnan(array[bad]) else "infinite"
+        if array[bad] < 0:
+            kind = "negative"
+        raise ValueError(f"edge {ends_of(bad)} has a {kind} weight, {array[bad]}")
     return array
 
 
@@ -148,7 +152,7 @@ def _from_networkx(graph: Any, weight: Any) -> Contacts:
         rows, columns = (np.repeat(ends, list(map(len, bundles))) for ends in (rows, columns))
         attributes = chain.from_iterable(bundle.values() for bundle in bundles)
 
-    def describe(i: int) -> tuple[Any, Any]:
+    def ends_of(i: int) -> tuple[Any, Any]:
         return labels[rows[i]], labels[columns[i]]
 
     if weight is None and any("weight" in edge for edge in filter(None, attributes)):
@@ -157,8 +161,8 @@ def _from_networkx(graph: Any, weight: Any) -> Contacts:
     if weight is not None and weight is not False:
         found = [edge.get(weight) for edge in attributes]
         if None in found:
-            raise ValueError(f"edge {describe(found.index(None))} has no attribute {weight!r}")
-        weights = _checked_weights(found, describe)
+            raise ValueError(f"edge {ends_of(found.index(None))} has no attribute {weight!r}")
+        weights = _checked_weights(found, ends_of)
     return Contacts(labels, adjacency(rows, columns, weights, len(labels)))
 
 
@@ -209,10 +213,12 @@ def _from_edges(labels: Sequence[Any], ends: np.ndarray, weights: np.ndarray | N
     left, right = ends.reshape(2, -1)
     pairs = np.minimum(left, right) * len(labels) + np.maximum(left, right)
     order = np.argsort(pairs)
-    pairs, weights = pairs[order], np.ones(len(pairs)) if weights is None else weights[order]
+    pairs = pairs[order]
+    weights = np.ones(len(pairs)) if weights is None else weights[order]
     first = np.diff(pairs, prepend=-1) != 0
     low, high = np.divmod(pairs, max(len(labels), 1))
-    if (clash := ~first & (weights != np.roll(weights, 1)) & (low != high)).any():
+    clash = ~first & (weights != np.roll(weights, 1)) & (low != high)
+    if clash.any():
         i = int(clash.argmax())
         raise ValueError(
             f"edge {(labels[low[i]], labels[high[i]])} is listed with different weights, "

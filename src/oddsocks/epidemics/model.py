@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +17,9 @@ from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation
 from oddsocks.data.timeline import Timeline
 from oddsocks.data.values import is_pandas
 from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
-from oddsocks.epidemics.network import Network
-from oddsocks.epidemics.recorder import Event
+from oddsocks.epidemics.frontier import Frontier
+from oddsocks.epidemics.network import ContactNetwork
+from oddsocks.epidemics.recorder import Event, Recorder
 from oddsocks.models.protocols import Continues
 from oddsocks.priors.base import BasePrior
 from oddsocks.validation import (
@@ -33,13 +34,23 @@ from oddsocks.validation import (
 
 EVENTS = {event.name.lower(): event for event in Event}
 PERIODS = {period.name.lower(): period for period in Period}
-RATE, POSITIVE = Range(0), Range(0, above=True)
+RATE = Range(0)
+POSITIVE = Range(0, above=True)
 OPTIONAL = {"sigma": POSITIVE, "t0": Range(), "reporting": Range(0, 1), "dispersion": POSITIVE}
+RESERVED = "size", "seed", "workers"  # by `simulate`
 
 
 class Change(NamedTuple):
     time: float
     layers: tuple[str | None, ...]
+
+
+class Membership(NamedTuple):
+    """Person i is in groups[starts[i]:starts[i + 1]]."""
+
+    starts: np.ndarray
+    groups: np.ndarray
+    group_count: int
 
 
 class NetworkSIR(Continues):
@@ -63,6 +74,7 @@ class NetworkSIR(Continues):
     """
 
     counts = True
+    ranges: dict[str, Range]
 
     def __init__(
         self,
@@ -79,36 +91,34 @@ class NetworkSIR(Continues):
     ) -> None:
         timeline = Timeline(times)
         self.period = PERIODS[one_of("period", period, PERIODS)]
-        kinds: list[Any] = list(observe) if isinstance(observe, list | tuple) else [observe]
-        self.events = np.array([EVENTS[one_of("observe", k, EVENTS)] for k in kinds], np.int32)
-        if not kinds or len(set(kinds)) < len(kinds):
-            raise ValueError(f"observe must list different things to count, not {observe!r}")
+        kinds = _kinds(observe)
+        self.events = np.array([EVENTS[kind] for kind in kinds], np.int32)
         # Measured best over several networks: see docs/benchmarks.md.
         self.default_summary = "sqrt" if "prevalence" in kinds else "cumulative"
-        self.network = Network(graph, weight)
+
+        self.network = ContactNetwork(graph, weight)
         self.immune = np.unique(self.network.find(immune, "immune"))
         self.initial, self.candidates = self._index_cases(initial)
-        groups = dict(groups.items()) if is_pandas(groups, "Series") else groups  # type: ignore[union-attr]
+        if groups is not None and is_pandas(groups, "Series"):
+            groups = dict(groups.items())
         self.membership = None if groups is None else self._membership(groups)
-
-        self.columns: list[Any] | None = kinds if isinstance(observe, list | tuple) else None
-        if groups is not None:
-            several = self.columns is not None
-            self.columns = [(kind, name) if several else name for kind in kinds for name in groups]
+        self.columns = _columns(kinds, isinstance(observe, list | tuple), groups)
         self.labels = [f"{k}, group {g}" for k in kinds for g in groups] if groups else kinds
+
         self.betas = {
             name: "beta" if name is None else f"beta_{name}" for name in self.network.layers
         }
         self.ranges = dict.fromkeys([*self.betas.values(), "gamma"], RATE) | OPTIONAL
         if self.period in (Period.GAMMA, Period.LOGNORMAL):
-            self.ranges = {**self.ranges, "period_cv": POSITIVE}
+            self.ranges |= {"period_cv": POSITIVE}
         if not isinstance(changes, Mapping | None):
             raise TypeError(f"changes must be a dict from names to times, not {changes!r}")
         self.changes = {
-            name: self._change(name, at, timeline) for name, at in (changes or {}).items()
+            name: self._change(name, when, timeline) for name, when in (changes or {}).items()
         }
-        self.ranges = {**self.ranges, **dict.fromkeys(self.changes, RATE)}
-        self.frontiers: list[Any] = []  # scratch space that simulators borrow
+        self.ranges |= dict.fromkeys(self.changes, RATE)
+
+        self.frontiers: list[Frontier] = []  # scratch space that simulators borrow
         self._set_timeline(timeline)
 
     def _set_timeline(self, timeline: Timeline) -> None:
@@ -131,21 +141,23 @@ class NetworkSIR(Continues):
         nodes = np.unique(self.network.find(initial, "initial"))
         if not len(nodes):
             raise ValueError("initial must list at least one node")
-        if len(both := np.intersect1d(nodes, self.immune)):
+        both = np.intersect1d(nodes, self.immune)
+        if len(both):
             raise ValueError(f"{self.network.labels[both[0]]!r} is both in initial and in immune")
         return len(nodes), nodes
 
-    def _membership(self, groups: Any) -> tuple[np.ndarray, np.ndarray, int]:
+    def _membership(self, groups: object) -> Membership:
         if not isinstance(groups, Mapping) or not groups:
             raise TypeError(f"groups must be a dict from names to lists of nodes, not {groups!r}")
         members = [np.unique(self.network.find(v, f"groups[{k!r}]")) for k, v in groups.items()]
         people = np.concatenate(members)
         numbered = np.repeat(np.arange(len(members), dtype=np.int32), list(map(len, members)))
         starts = np.append(0, np.bincount(people, minlength=self.network.size).cumsum())
-        return starts.astype(np.int64), numbered[np.argsort(people, kind="stable")], len(members)
+        by_person = numbered[np.argsort(people, kind="stable")]
+        return Membership(starts.astype(np.int64), by_person, len(members))
 
-    def _change(self, name: Any, when: Any, timeline: Timeline) -> Change:
-        if not isinstance(name, str) or name in self.ranges or name in ("size", "seed", "workers"):
+    def _change(self, name: object, when: Any, timeline: Timeline) -> Change:
+        if not isinstance(name, str) or name in self.ranges or name in RESERVED:
             raise ValueError(f"a change needs a name of its own for its parameter, not {name!r}")
         layers: Any = tuple(self.betas)
         if isinstance(when, tuple | list) and len(when) == 2:
@@ -163,20 +175,14 @@ class NetworkSIR(Continues):
     def __repr__(self) -> str:
         return f"NetworkSIR({self.network.size:,} people, {len(self.timeline.times):,} times)"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"frontiers": []}
 
-    def identity(self) -> Any:
-        layers = {name: layer[:5] for name, layer in self.network.layers.items()}
+    def identity(self) -> object:
         people = self.immune, self.initial, self.candidates, self.membership
-        return (
-            layers,
-            people,
-            (self.timeline.times, str(self.timeline.origin)),
-            self.events,
-            self.period.name,
-            self.changes,
-        )
+        times = self.timeline.times, str(self.timeline.origin)
+        layers = {name: edges.identity() for name, edges in self.network.layers.items()}
+        return layers, people, times, self.events, self.period.name, self.changes
 
     def signature(self) -> Signature:
         return Signature(tuple(n for n in self.ranges if n not in OPTIONAL), tuple(OPTIONAL))
@@ -196,13 +202,13 @@ class NetworkSIR(Continues):
         room = self.network.size - len(self.immune)
         sizes = np.array([room])
         if self.membership is not None:
-            sizes = np.minimum(np.bincount(self.membership[1], minlength=self.membership[2]), room)
+            members = np.bincount(self.membership.groups, minlength=self.membership.group_count)
+            sizes = np.minimum(members, room)
         series = np.nan_to_num(observation.flat).reshape(-1, len(self.events), len(sizes))
         for event, seen in zip(self.events, series.swapaxes(0, 1), strict=True):
             people = seen.max(axis=0) if event == Event.PREVALENCE else seen.sum(axis=0)
-            most = np.minimum(
-                sizes, room - self.initial * (event in (Event.INCIDENCE, Event.ONSETS))
-            )
+            uncounted = self.initial if event in (Event.INCIDENCE, Event.ONSETS) else 0
+            most = np.minimum(sizes, room - uncounted)
             if (people > most).any():
                 worst = (people - most).argmax()
                 raise ValueError(
@@ -212,11 +218,27 @@ class NetworkSIR(Continues):
                 )
 
     def simulator(self, columns: Columns, form: Form) -> Epidemic:
-        places, layers = {name: place.start for name, place in columns.places.items()}, None
-        for name, layer in reversed(self.network.layers.items()):
-            changes = np.flatnonzero([name in change.layers for change in self.changes.values()])
-            layers = Layer(layer, places[self.betas[name]], changes, layers)
-        return Epidemic(self, places, layers)
+        places = {name: place.start for name, place in columns.places.items()}
+        changes = self.changes.values()
+        layers = []
+        for name, edges in self.network.layers.items():
+            own = np.array(
+                [i for i, change in enumerate(changes) if name in change.layers], np.intp
+            )
+            layers.append(Layer(beta=places[self.betas[name]], changes=own, **edges._asdict()))
+        return Epidemic(
+            places=places,
+            layers=layers,
+            recorder=Recorder(self.timeline.times, self.events, *(self.membership or ())),
+            period=self.period,
+            people=self.network.size,
+            immune=self.immune,
+            initial=self.initial,
+            candidates=self.candidates,
+            change_times=np.array([change.time for change in changes], float),
+            change_places=np.array([places[name] for name in self.changes], np.intp),
+            spare=self.frontiers,
+        )
 
     def extended(self, times: Any) -> tuple[NetworkSIR, Timeline]:
         """This model run on to later `times`. Each stream still gives the same past."""
@@ -243,21 +265,36 @@ class NetworkSIR(Continues):
         if shape:
             raise ValueError("outbreak takes one number for each parameter")
         key = stream_key(resolve_seed(seed), Purpose.SIMULATE)
-        traced = self.simulator(columns, self.form).trace(theta, key, Watch(NEVER))
-        order = np.argsort(traced[3], kind="stable")
-        order = order[traced[3][order] <= self.timeline.times[-1]]
-        nodes, infectors, reported, infected, infectious, removed = (x[order] for x in traced)
-        labels = self.network.labels
+        cases = self.simulator(columns, self.form).trace(theta, key, Watch(NEVER))
+        order = np.argsort(cases["infected"], kind="stable")
+        order = order[cases["infected"][order] <= self.timeline.times[-1]]
+        cases = {name: column[order] for name, column in cases.items()}
+        cases["infector"] = self._labels_of(cases["infector"])
+        if isinstance(self.network.labels, range):
+            cases["node"] = cases["node"].astype(np.int64)
+        else:
+            cases["node"] = self._labels_of(cases["node"])
+        return cases
 
-        def named(people: np.ndarray) -> np.ndarray:
-            found = (labels[i] if i >= 0 else None for i in people.tolist())
-            return np.fromiter(found, object, len(people))
+    def _labels_of(self, people: np.ndarray) -> np.ndarray:
+        labels = (self.network.labels[i] if i >= 0 else None for i in people.tolist())
+        return np.fromiter(labels, object, len(people))
 
-        return {
-            "node": nodes.astype(np.int64) if isinstance(labels, range) else named(nodes),
-            "infector": named(infectors),
-            "infected": infected,
-            "infectious": infectious,
-            "removed": removed,
-            "reported": reported.astype(bool),
-        }
+
+def _kinds(observe: object) -> list[str]:
+    listed = observe if isinstance(observe, list | tuple) else [observe]
+    kinds = [one_of("observe", kind, EVENTS) for kind in listed]
+    if not kinds or len(set(kinds)) < len(kinds):
+        raise ValueError(f"observe must list different things to count, not {observe!r}")
+    return kinds
+
+
+def _columns(
+    kinds: list[str], listed: bool, groups: Iterable[Hashable] | None
+) -> list[Hashable] | None:
+    """The labels of the outputs' second axis. A single series has none."""
+    if groups is None:
+        return list(kinds) if listed else None
+    if listed:
+        return [(kind, name) for kind in kinds for name in groups]
+    return list(groups)

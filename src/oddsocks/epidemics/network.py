@@ -23,21 +23,30 @@ from oddsocks.epidemics.graphs import (
 )
 from oddsocks.validation import listing, whole_number
 
+LEAST_STRENGTH = 1e-300  # for a layer without edges
 
-class Layer(NamedTuple):
-    """What the simulator reads. Every thread shares one copy."""
+
+class Edges(NamedTuple):
+    """One layer, as the simulator reads it. Every thread shares one copy.
+
+    Person i meets targets[starts[i]:starts[i + 1]]. Without `starts` the `size` people in
+    `targets` mix freely, and without `targets` too, everyone does.
+    """
 
     size: int
     starts: np.ndarray | None = None
     targets: np.ndarray | None = None
     weights: np.ndarray | None = None
-    mixes: np.ndarray | None = None
+    mixes: np.ndarray | None = None  # for each person, whether they are among those who mix freely
     runs: np.ndarray | None = None  # the sum of each RUN_LENGTH weights
     strength: float = 1.0  # a typical case's total rate of contact, at beta = 1
-    degree: float = 0.0
+    degree: float = 0.0  # and their count of neighbours
+
+    def identity(self) -> object:
+        return self.size, self.starts, self.targets, self.weights, self.mixes
 
 
-class Network:
+class ContactNetwork:
     """People are numbered in the order of their labels, where those can be sorted."""
 
     def __init__(self, graph: Any, weight: Any) -> None:
@@ -50,7 +59,8 @@ class Network:
                 "a dict for graph holds layers, as {name: graph}: "
                 "for an adjacency dict pass networkx.Graph(graph)"
             )
-        if isinstance(weight, Mapping) and (unknown := set(weight) - set(graphs)):
+        if isinstance(weight, Mapping) and not set(weight) <= set(graphs):
+            unknown = set(weight) - set(graphs)
             raise ValueError(f"weight names {listing(unknown)}, which graph has no layer for")
         read = {}
         for name, one in graphs.items():
@@ -64,7 +74,7 @@ class Network:
             raise ValueError(f"no layer has edges that could carry the weight {weight!r}")
         self.labels = _everyone(read, graphs)
         self.size = whole_number("the number of people", len(self.labels), most=MOST_PEOPLE)
-        self.layers = {name: self._layer(contacts) for name, contacts in read.items()}
+        self.layers = {name: self._edges(contacts) for name, contacts in read.items()}
 
     @cached_property
     def _numbers(self) -> dict[Any, int]:
@@ -78,11 +88,7 @@ class Network:
         if labels and all(isinstance(label, bool | np.bool_) for label in labels):
             raise TypeError(f"{who} must list nodes, not flag them: use np.flatnonzero on a mask")
         if isinstance(self.labels, range):
-            known = self.labels
-            found = [
-                int(x) if isinstance(x, numbers.Real) and x % 1 == 0 and int(x) in known else -1  # type: ignore[call-overload]
-                for x in labels
-            ]
+            found = [self._own_number(label) for label in labels]
         else:
             found = [self._numbers.get(label, -1) for label in labels]
         if -1 in found:
@@ -93,16 +99,23 @@ class Network:
             )
         return np.array(found, np.int32)
 
-    def _layer(self, contacts: Contacts) -> Layer:
+    def _own_number(self, label: Any) -> int:
+        """For people who are labelled 0, 1, 2, ..."""
+        whole = isinstance(label, numbers.Real) and float(label) % 1 == 0
+        return int(label) if whole and 0 <= label < self.size else -1
+
+    def _edges(self, contacts: Contacts) -> Edges:
         labels, matrix = contacts
         if matrix is None:
             if len(labels) == self.size:
-                return Layer(self.size, degree=self.size)
-            members, mixes = np.sort(self.find(labels, "a layer")), np.zeros(self.size, np.uint8)
+                return Edges(self.size, degree=self.size)
+            members = np.sort(self.find(labels, "a layer"))
+            mixes = np.zeros(self.size, np.uint8)
             mixes[members] = 1
-            return Layer(len(members), targets=members, mixes=mixes, degree=len(members))
+            return Edges(len(members), targets=members, mixes=mixes, degree=len(members))
         if labels is not self.labels and labels != self.labels:
-            places, edges = self.find(labels, "a layer"), matrix.tocoo()
+            places = self.find(labels, "a layer")
+            edges = matrix.tocoo()
             matrix = adjacency(places[edges.row], places[edges.col], edges.data, self.size)
         if matrix.diagonal().any():  # no one infects themselves
             edges = matrix.tocoo()
@@ -110,21 +123,29 @@ class Network:
                 edges.row, edges.col, edges.data * (edges.row != edges.col), self.size
             )
         matrix.eliminate_zeros()
-        degrees, plain = np.diff(matrix.indptr).astype(float), (matrix.data == 1).all()
-        strengths = degrees if plain else matrix @ np.ones(self.size)
-        # People with many contacts are infected in proportion, so they count in proportion.
-        shares = strengths / max(strengths.sum(), 1e-300)
-        return Layer(
-            self.size,
-            matrix.indptr.astype(np.int64),
-            matrix.indices.astype(np.int32, copy=False),
-            None if plain else matrix.data,
-            runs=None
-            if plain
-            else np.add.reduceat(matrix.data, np.arange(0, matrix.nnz, RUN_LENGTH)),
-            strength=float((shares * strengths).sum()),
-            degree=float((shares * degrees).sum()),
-        )
+        return _listed_edges(matrix)
+
+
+def _listed_edges(matrix: Any) -> Edges:
+    size = matrix.shape[0]
+    degrees = np.diff(matrix.indptr).astype(float)
+    weights = runs = None
+    strengths = degrees
+    if (matrix.data != 1).any():
+        weights = matrix.data
+        runs = np.add.reduceat(weights, np.arange(0, matrix.nnz, RUN_LENGTH))
+        strengths = matrix @ np.ones(size)
+    # People with many contacts are infected in proportion, so they count in proportion.
+    shares = strengths / max(strengths.sum(), LEAST_STRENGTH)
+    return Edges(
+        size,
+        starts=matrix.indptr.astype(np.int64),
+        targets=matrix.indices.astype(np.int32, copy=False),
+        weights=weights,
+        runs=runs,
+        strength=float((shares * strengths).sum()),
+        degree=float((shares * degrees).sum()),
+    )
 
 
 def _weight_for(weight: Any, name: str | None, graph: Any, layered: bool) -> Any:
@@ -133,7 +154,9 @@ def _weight_for(weight: Any, name: str | None, graph: Any, layered: bool) -> Any
     return None if layered and weight and not has_attributes(graph) else weight
 
 
-def _everyone(read: Mapping[Any, Contacts], graphs: Mapping[Any, Any]) -> Sequence[Any]:
+def _everyone(
+    read: Mapping[str | None, Contacts], graphs: Mapping[str | None, Any]
+) -> Sequence[Any]:
     """The union of the layers' people. A layer without labels must not add people by accident."""
     if len(read) == 1:
         return next(iter(read.values())).labels

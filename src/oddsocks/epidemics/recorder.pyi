@@ -13,5 +13,7 @@ class Recorder:
         self,
         times: np.ndarray,
         events: np.ndarray,
-        membership: tuple[np.ndarray, np.ndarray, int] | None,
+        group_starts: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+        group_count: int = 1,
     ) -> None: ...

@@ -7,6 +7,9 @@ from oddsocks.core.random cimport Rng, negative_binomial, stream
 
 import numpy as np
 
+cdef enum:
+    SPARE_LEVELS = 8  # a cache line, so that no two threads' levels share one
+
 
 cdef inline Py_ssize_t row_of(Recorder self, double time) noexcept nogil:
     # The first time that is not before this one. With even spacing the first guess is right.
@@ -41,21 +44,28 @@ cdef inline void count_event(Recorder self, const Case* case, Py_ssize_t kind, d
 
 @cython.final
 cdef class Recorder:
-    def __init__(self, times, events, membership):
-        """`membership` is None, or the groups' (starts, members, count) by person."""
-        self.times, self.events, self.rows = times, events, len(times)
-        self.grouped, self.group_count = membership is not None, 1
-        if self.grouped:
-            self.group_starts, self.groups, self.group_count = membership
+    def __init__(self, const double[::1] times, const int32_t[::1] events,
+                 const int64_t[::1] group_starts=None, const int32_t[::1] groups=None,
+                 Py_ssize_t group_count=1):
+        self.times = times
+        self.rows = len(times)
+        self.events = events
+        self.grouped = groups is not None
+        self.group_starts = group_starts
+        self.groups = groups
+        self.group_count = group_count
         self.columns = len(events) * self.group_count
-        self.only_events = PREVALENCE not in events
-        self.levels = np.zeros(self.columns + 8)
+        self.only_events = PREVALENCE not in np.asarray(events)
+        self.levels = np.zeros(self.columns + <int>SPARE_LEVELS)
         if self.rows > 1:
             self.per_time = (self.rows - 1) / (self.times[self.rows - 1] - self.times[0])
 
     cdef void begin(self, double* output, double t0, double dispersion,
                     uint64_t key) noexcept nogil:
-        self.output, self.t0, self.dispersion, self.key = output, t0, dispersion, key
+        self.output = output
+        self.t0 = t0
+        self.dispersion = dispersion
+        self.key = key
         self.closed = 0
         memset(output, 0, self.rows * self.columns * sizeof(double))
         memset(&self.levels[0], 0, self.columns * sizeof(double))
