@@ -7,7 +7,7 @@ import inspect
 import math
 import numbers
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +20,7 @@ class SamplingWarning(UserWarning):
     """A fit finished, but its result needs a second look."""
 
 
-def whole_number(name: str, value: Any, least: int = 1, most: float = MOST_SIMULATIONS) -> int:
+def whole_number(name: str, value: object, least: int = 1, most: float = MOST_SIMULATIONS) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if not least <= float(value) <= most or float(value) % 1:
@@ -30,7 +30,8 @@ def whole_number(name: str, value: Any, least: int = 1, most: float = MOST_SIMUL
 
 def counts(name: str, values: np.ndarray) -> np.ndarray:
     """Refuses anything but whole numbers of at least 0, and gaps."""
-    if (bad := (values < 0) | (np.floor(values) < values)).any():
+    bad = (values < 0) | (np.floor(values) < values)
+    if bad.any():
         raise ValueError(f"{name} must hold whole numbers of at least 0, not {values[bad][0]}")
     return values
 
@@ -42,7 +43,7 @@ def fits_in_memory(name: str, values: int) -> None:
         )
 
 
-def one_of(name: str, value: Any, choices: Collection[str]) -> str:
+def one_of(name: str, value: object, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {listing(choices)}, not {value!r}")
     return value
@@ -53,23 +54,26 @@ def optional(module: str, install: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        where = " in the oddsocks folder" * install.startswith('".')
+        where = " in the oddsocks folder" if install.startswith('".') else ""
         raise ImportError(f"this needs {module}: run `pip install {install}`{where}") from error
 
 
-def listing(names: Iterable[Any], most: int = 12) -> str:
+def listing(names: Iterable[object], most: int = 12) -> str:
     shown = [repr(name.item() if isinstance(name, np.generic) else name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" * (len(shown) > most))
+    text = ", ".join(shown[:most])
+    if len(shown) > most:
+        text += f" and {len(shown) - most:,} more"
+    return text
 
 
-def did_you_mean(name: Any, known: Iterable[Any]) -> str:
+def did_you_mean(name: object, known: Iterable[object]) -> str:
     from difflib import get_close_matches
 
     close = get_close_matches(str(name), [str(other) for other in known], 1)
     return f" (did you mean {close[0]!r}?)" if close else ""
 
 
-def resolve_seed(seed: Any) -> int:
+def resolve_seed(seed: object) -> int:
     """A whole number to derive every stream from; a fresh one for None."""
     if seed is None:
         return int.from_bytes(os.urandom(8)) >> 1
@@ -90,7 +94,7 @@ class Signature(NamedTuple):
     open: bool = False  # it has **kwargs
 
     @classmethod
-    def of(cls, name: str, function: Callable[..., Any], first: str | None = None) -> Signature:
+    def of(cls, name: str, function: object, first: str | None = None) -> Signature:
         """`first` names the one argument that precedes the parameters."""
         if not callable(function):
             raise TypeError(f"{name} must be a function, not {function!r}")
@@ -132,19 +136,22 @@ class Range(NamedTuple):
     above: bool = False  # `low` itself is excluded
 
     def __str__(self) -> str:
-        kind = "a whole number" if self.whole else "a finite number"
-        low = f" {'above' if self.above else 'from'} {self.low:g}" * bool(self.low > -np.inf)
-        return kind + low + f" up to {self.high:g}" * bool(self.high < np.inf)
+        text = "a whole number" if self.whole else "a finite number"
+        if self.low > -math.inf:
+            text += f" above {self.low:g}" if self.above else f" from {self.low:g}"
+        if self.high < math.inf:
+            text += f" up to {self.high:g}"
+        return text
 
     def holds(self, value: Any) -> Any:
-        low, high, whole, above = self
-        inside = (
-            (value > low if above else value >= low) & (value <= high) & (abs(value) < math.inf)
-        )
-        return inside & (np.floor(value) == value) if whole else inside
+        """For a number, or for each entry of an array."""
+        over_low = value > self.low if self.above else value >= self.low
+        inside = over_low & (value <= self.high) & (abs(value) < math.inf)
+        return inside & (np.floor(value) == value) if self.whole else inside
 
     def check(self, name: str, values: np.ndarray) -> None:
         if values.size == 1 and self.holds(values.item()):
             return
-        if not (inside := self.holds(values)).all():
+        inside = self.holds(values)
+        if not inside.all():
             raise ValueError(f"{name} must be {self}, not {values[~inside][0]}")

@@ -9,6 +9,9 @@ import numpy as np
 
 NEVER = np.zeros(1, np.uint8)  # a flag that nothing cancels
 
+cdef enum:
+    WORK_A_CHECK = 200_000  # about 10 ms between looks for Ctrl-C
+
 
 class Cancelled(Exception):
     """The run no longer needs this block of work."""
@@ -20,7 +23,7 @@ cdef int out_of_memory() except -1 nogil:
 
 
 cdef class Watch:
-    def __init__(self, cancelled):
+    def __init__(self, const unsigned char[::1] cancelled):
         self.cancelled = cancelled
 
     cdef bint lost(self, const double* output, Py_ssize_t done) noexcept nogil:
@@ -31,7 +34,7 @@ cdef class Watch:
 
     cdef int spend(self, Py_ssize_t work) except -1 nogil:
         self.unchecked += work
-        if self.unchecked < 200_000 and not self.cancelled[0]:
+        if self.unchecked < WORK_A_CHECK and not self.cancelled[0]:
             return 0
         self.unchecked = 0
         return check_interrupts(self.cancelled[0])

@@ -18,6 +18,7 @@ cdef extern from "numpy/random/distributions.h" nogil:
     int64_t random_poisson(bitgen_t*, double mean)
 
 
+cdef double LARGEST_POISSON_MEAN = 1e18  # NumPy's sampler overflows near 9e18
 cdef double[257] normal_heights
 cdef double[257] exponential_heights
 
@@ -25,8 +26,11 @@ cdef double[257] exponential_heights
 cdef void stack_layers(double* edges, double* heights, double tail, double area, int power):
     # Layers of equal area under exp(-x^power / power). The lowest holds the tail too.
     cdef int layer
-    edges[1], heights[1] = tail, exp(-tail ** power / power)
-    edges[0], edges[256], heights[256] = area / heights[1], 0, 1
+    edges[1] = tail
+    heights[1] = exp(-tail ** power / power)
+    edges[0] = area / heights[1]
+    edges[256] = 0
+    heights[256] = 1
     for layer in range(2, 256):
         heights[layer] = heights[layer - 1] + area / edges[layer - 1]
         edges[layer] = -log(heights[layer]) if power == 1 else sqrt(-2 * log(heights[layer]))
@@ -81,8 +85,8 @@ cdef double negative_binomial(Rng* rng, double mean, double dispersion) noexcept
     cdef bitgen_t source = as_bitgen(rng)
     if mean == 0 or dispersion == 0:
         return 0
-    # NumPy's Poisson sampler overflows near 9e18.
-    return <double>random_poisson(&source, min(gamma(rng, dispersion) / dispersion * mean, 1e18))
+    cdef double mixed_mean = gamma(rng, dispersion) / dispersion * mean
+    return <double>random_poisson(&source, min(mixed_mean, LARGEST_POISSON_MEAN))
 
 
 class Spawner:

@@ -7,7 +7,8 @@ from oddsocks.core.model cimport Summary
 
 import numpy as np
 
-cdef object ndarray = np.ndarray, float64 = np.dtype(float)
+cdef object ndarray = np.ndarray
+cdef object float64 = np.dtype(float)
 cdef tuple NUMBERS = (np.integer, np.floating, np.bool_)
 
 
@@ -21,24 +22,25 @@ cdef int store(result, form, double* output) except -1:
 
 cdef bint store_plain(result, tuple layout, double* output) except -1:
     # Data that are exactly as expected need no matching. Anything else is left to the form.
-    cdef Py_ssize_t i = 0, size = layout[0]
+    cdef Py_ssize_t i = 0, size
+    size, shape, parts = layout
     cdef bytes raw
     if isinstance(result, (float, int)) or isinstance(result, NUMBERS):
         output[0] = result
         return size == 1
     if type(result) is ndarray:
-        if result.shape != layout[1] or result.dtype.kind not in "fiub":
+        if result.shape != shape or result.dtype.kind not in "fiub":
             return False
         raw = (result if result.dtype is float64 else result.astype(float64)).tobytes()
         memcpy(output, <char*>raw, size * sizeof(double))
         return True
-    if type(result) is dict and layout[2] is not None and len(result) == len(layout[2]):
-        for key, part in <tuple>layout[2]:
+    if type(result) is dict and parts is not None and len(result) == len(parts):
+        for key, part in <tuple>parts:
             if not store_plain(result.get(key), part, output + i):
                 return False
             i += <Py_ssize_t>part[0]
         return True
-    if type(result) not in (tuple, list) or len(result) != size or len(layout[1]) != 1:
+    if type(result) not in (tuple, list) or len(result) != size or len(shape) != 1:
         return False
     for value in result:
         if not (isinstance(value, (float, int)) or isinstance(value, NUMBERS)):
@@ -54,7 +56,9 @@ cdef class FunctionSummary(Summary):
     cdef object function, given, returned
 
     def __init__(self, function, given, returned):
-        self.function, self.given, self.returned = function, given, returned
+        self.function = function
+        self.given = given
+        self.returned = returned
         self.size = returned.size
 
     cdef int apply(self, const double* output, double* summary) except -1 nogil:

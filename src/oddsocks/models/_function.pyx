@@ -26,8 +26,12 @@ cdef class Function(Simulator):
     cdef NumpyStream source
 
     def __init__(self, function, Columns columns, form, observed=None):
-        self.function, self.columns, self.form, self.observed = function, columns, form, observed
-        self.size, self.source = form.size, NumpyStream()
+        self.function = function
+        self.columns = columns
+        self.form = form
+        self.observed = observed
+        self.size = form.size
+        self.source = NumpyStream()
         # A call by position is quicker, where the function's own code takes just these first.
         if isinstance(function, FunctionType):
             code = function.__code__
@@ -121,7 +125,8 @@ cdef class Compiled(Function):
 
     def attach(self, size_t entry, bind):
         """`bind(generator)` gives an object whose `address` is the entry's first argument."""
-        self.entry, self.owner = <Entry>entry, bind(self.source.generator)
+        self.entry = <Entry>entry
+        self.owner = bind(self.source.generator)
         self.generator = <void*><size_t>self.owner.address
         return self
 
@@ -134,7 +139,9 @@ cdef class Compiled(Function):
         return self.call(theta, output)
 
     cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
-        return 0 if self.entry(self.generator, theta, value) else self.score(theta, value)
+        if self.entry(self.generator, theta, value):
+            return 0
+        return self.score(theta, value)
 
 
 @cython.final
@@ -143,8 +150,10 @@ cdef class Lookup(Simulator):
     cdef const double[:, ::1] outputs
     cdef Py_ssize_t place
 
-    def __init__(self, outputs, place):
-        self.outputs, self.place, self.size = outputs, place, outputs.shape[1]
+    def __init__(self, const double[:, ::1] outputs, Py_ssize_t place):
+        self.outputs = outputs
+        self.place = place
+        self.size = outputs.shape[1]
 
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -39,6 +40,8 @@ STORE_ARRAY = """\
     for i, value in enumerate(result.flat):
         output[i] = value"""
 POINTER = types.CPointer(types.float64)
+SLOT_WORDS = 64  # room for Numba's form of a Generator or an array
+WORDS_AN_ENTRY = 8  # and for each entry of a tuple
 SCALARS = (types.Integer, types.Float, types.Boolean)
 
 
@@ -90,54 +93,77 @@ def _releaser(kind: Any) -> Callable[[int], None]:
 class _Slot:
     """The entry's first argument, unboxed once: a Generator, or the observed data."""
 
-    def __init__(self, value: Any) -> None:
-        memory = np.zeros(64 + 8 * np.size(value) * isinstance(value, tuple), np.int64)
-        self.address, release = memory.ctypes.data, _releaser(numba.typeof(value))
+    def __init__(self, value: Any, entry: object) -> None:
+        words = SLOT_WORDS
+        if isinstance(value, tuple):
+            words += WORDS_AN_ENTRY * np.size(value)
+        memory = np.zeros(words, np.int64)
+        self.address = memory.ctypes.data
+        self.entry = entry  # so that its code outlives the cache
+        release = _releaser(numba.typeof(value))
         _park(self.address, value)
         weakref.finalize(self, lambda: (release(memory.ctypes.data), value))
 
 
-@lru_cache(maxsize=64)
-def _entry(function: Any, first: Any, places: tuple[Any, ...], width: int, shape: Any) -> Any:
-    """None if the function returns something that only Python can read, such as a dict."""
-    arguments = []
-    for name, start, size, own, whole in places:
-        value = f"theta[{start}:{start + size}].copy().reshape({own})" if own else f"theta[{start}]"
-        typed = f"{value}.astype(np.int64)" if own else f"np.int64({value})"
-        arguments.append(f"{name}={typed if whole else value}")
-    scope = {"function": function, "numba": numba, "np": np, "load": _loader(first, borrow=True)}
-    exec(f"def by_name(first, theta): return function(first, {', '.join(arguments)})", scope)
-    by_name = scope["by_name"] = numba.njit((first, types.float64[::1]))(scope["by_name"])
-    result: Any = by_name.nopython_signatures[0].return_type
-    size, parts = int(np.prod(shape)), getattr(result, "types", ())
+class _Argument(NamedTuple):
+    """A parameter's `Place`, as a key for the cache."""
 
-    if isinstance(result, SCALARS) and size == 1:
-        store = "    output[0] = result"
-    elif isinstance(result, types.BaseTuple) and shape == (len(parts),):
-        if not all(isinstance(part, SCALARS) for part in parts):
-            return None
-        store = "\n".join(f"    output[{i}] = result[{i}]" for i in range(size))
-    elif isinstance(result, types.Array) and isinstance(result.dtype, SCALARS):
-        padded = (1,) * (result.ndim - len(shape)) + shape
-        if len(padded) != result.ndim:
-            return None
-        store = STORE_ARRAY.format(shape=padded)
-    else:
+    name: str
+    start: int
+    size: int
+    shape: tuple[int, ...]
+    whole: bool
+
+    def code(self) -> str:
+        if self.shape:
+            value = f"theta[{self.start}:{self.start + self.size}].copy().reshape({self.shape})"
+            whole = f"{value}.astype(np.int64)"
+        else:
+            value = f"theta[{self.start}]"
+            whole = f"np.int64({value})"
+        return f"{self.name}={whole if self.whole else value}"
+
+
+@lru_cache(maxsize=64)
+def _entry(
+    function: Any, first: Any, arguments: tuple[_Argument, ...], width: int, shape: tuple[int, ...]
+) -> Any:
+    """None if the function returns something that only Python can read, such as a dict."""
+    scope = {"function": function, "numba": numba, "np": np, "load": _loader(first, borrow=True)}
+    keywords = ", ".join(argument.code() for argument in arguments)
+    exec(f"def by_name(first, theta): return function(first, {keywords})", scope)
+    by_name = scope["by_name"] = numba.njit((first, types.float64[::1]))(scope["by_name"])
+    store = _storing_code(by_name.nopython_signatures[0].return_type, shape)
+    if store is None:
         return None
-    exec(ENTRY.format(store=store, width=width, size=size), scope)
+    exec(ENTRY.format(store=store, width=width, size=math.prod(shape)), scope)
     return numba.cfunc(types.intc(types.intp, POINTER, POINTER))(scope["entry"])
 
 
+def _storing_code(result: Any, shape: tuple[int, ...]) -> str | None:
+    """Lines that copy a `result` of this Numba type to `output`, if there can be such."""
+    if isinstance(result, SCALARS) and math.prod(shape) == 1:
+        return "    output[0] = result"
+    if isinstance(result, types.BaseTuple):
+        parts = list(result)  # type: ignore[call-overload]
+        if shape == (len(parts),) and all(isinstance(part, SCALARS) for part in parts):
+            return "\n".join(f"    output[{i}] = result[{i}]" for i in range(len(parts)))
+    if isinstance(result, types.Array) and isinstance(result.dtype, SCALARS):
+        padded = (1,) * (result.ndim - len(shape)) + shape
+        if len(padded) == result.ndim:
+            return STORE_ARRAY.format(shape=padded)
+    return None
+
+
 def _compile(function: Any, columns: Columns, form: Form, observed: Any, first: Any) -> Function:
-    places = tuple((p.name, p.start, p.size, p.shape, p.whole) for p in columns.places.values())
-    entry = _entry(function, first, places, max(columns.width, 1), form.shape)
+    places = columns.places.values()
+    arguments = tuple(_Argument(p.name, p.start, p.size, p.shape, p.whole) for p in places)
+    entry = _entry(function, first, arguments, max(columns.width, 1), form.shape)
     if entry is None:
         return Function(function, columns, form, observed)
 
-    def bind(generator: Any) -> _Slot:
-        slot = _Slot(generator if observed is None else observed)
-        slot.entry = entry  # type: ignore[attr-defined]  # outlives the cache
-        return slot
+    def bind(generator: np.random.Generator) -> _Slot:
+        return _Slot(generator if observed is None else observed, entry)
 
     return Compiled(function, columns, form, observed).attach(entry.address, bind)
 
@@ -147,9 +173,8 @@ def compile_simulator(function: Any, columns: Columns, form: Form) -> Function:
 
 
 def compile_likelihood(function: Any, columns: Columns, observed: Any) -> Function:
-    observed = (
-        observed if isinstance(observed, tuple) or np.isscalar(observed) else np.array(observed)
-    )
+    if not (isinstance(observed, tuple) or np.isscalar(observed)):
+        observed = np.array(observed)
     return _compile(function, columns, Form(()), observed, numba.typeof(observed))
 
 
