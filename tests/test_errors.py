@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 import oddsocks as od
-from oddsocks.runtime import run
 
 U = stats.uniform()
 
@@ -113,7 +112,7 @@ def test_bad_input_is_named(call, message):
 @pytest.mark.parametrize("method", ["rejection", "mcmc", "smc"])
 @pytest.mark.parametrize("budget", [{}, {"epsilon": 0, "simulations": 20_000}])
 def test_an_impossible_observation_ends_with_the_smallest_distance(method, budget, monkeypatch):
-    monkeypatch.setattr(run, "PATIENCE", 100_000)
+    monkeypatch.setattr("oddsocks.loops.budget.PATIENCE", 100_000)
     sampler = socks(
         (11, 0), {"n_socks": stats.randint(4, 9), "prop_pairs": stats.uniform(0, 0.01)}, seed=1
     )
@@ -126,7 +125,7 @@ def test_an_impossible_observation_ends_with_the_smallest_distance(method, budge
 
 
 def test_an_impossible_observation_under_the_likelihood(monkeypatch):
-    monkeypatch.setattr(run, "PATIENCE", 100_000)
+    monkeypatch.setattr(budget, "PATIENCE", 100_000)
     sampler = socks(prior={"n_socks": stats.randint(4, 9)})
     with pytest.raises(RuntimeError, match="-inf"):
         sampler.metropolis(10)

@@ -2,53 +2,51 @@
 
 from __future__ import annotations
 
-import os
+import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from oddsocks.core.streams import Purpose, stream_key
-from oddsocks.data.metric import Metric
-from oddsocks.methods.chains import check_schedule
-from oddsocks.methods.mcmc import mcmc
-from oddsocks.methods.metropolis import metropolis
-from oddsocks.methods.rejection import rejection
-from oddsocks.methods.results import Result
-from oddsocks.methods.smc import smc
-from oddsocks.methods.target import Target, choose_target
+from oddsocks.checkpoints.checkpoint import Path
+from oddsocks.core.particle import Field
+from oddsocks.distances.metric import DistanceChoice, Metric, PerSummary, SummaryChoice
+from oddsocks.distances.target import Target, choose_target
+from oddsocks.fitting import Fit
+from oddsocks.loops.problem import Problem
+from oddsocks.methods.base import Method
+from oddsocks.methods.call import Call
+from oddsocks.methods.chain_settings import Start, check_settings
+from oddsocks.methods.mcmc import Mcmc
+from oddsocks.methods.metropolis import Metropolis
+from oddsocks.methods.rejection import Rejection
+from oddsocks.methods.smc import Smc
+from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import (
     Enumerable,
     GivesOutputs,
     HasLikelihood,
+    Learned,
     Screens,
     Simulates,
     require,
 )
-from oddsocks.models.reference_table import Table
 from oddsocks.posterior.exact import ExactPosterior
-from oddsocks.posterior.posterior import Posterior
-from oddsocks.posterior.record import About, Context
-from oddsocks.posterior.sample import WeightedSample
-from oddsocks.priors.prior import BoundPrior, Prior
-from oddsocks.runtime.checkpoint import Checkpoint
-from oddsocks.runtime.job import Job
-from oddsocks.runtime.progress import Progress
-from oddsocks.runtime.run import Run
-from oddsocks.runtime.workers import Workers, check_workers
+from oddsocks.posterior.posterior import Posterior, Seed
+from oddsocks.posterior.record import Context
+from oddsocks.priors.prior import PriorLike
+from oddsocks.runtime.workers import WorkerChoice, check_workers
 from oddsocks.validation import (
     SamplingWarning,
+    duration,
     fits_in_memory,
     resolve_seed,
     whole_number,
 )
 
-Path = str | os.PathLike[str]
-Start = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+UserMove = Callable[..., object]
 
 
 class Sampler:
@@ -70,34 +68,34 @@ class Sampler:
 
     def __init__(
         self,
-        model: Any,
-        observed: Any,
-        prior: Prior | Mapping[str, Any] | None = None,
+        model: BaseModel | Callable[..., object],
+        observed: object,
+        prior: PriorLike = None,
         *,
-        summary: Any = None,
-        distance: str | Callable[[Any, Any], float] = "euclidean",
-        scale: Any = None,
-        seed: Any = None,
-        workers: Any = None,
+        summary: SummaryChoice | None = None,
+        distance: DistanceChoice = "euclidean",
+        scale: PerSummary | None = None,
+        seed: Seed = None,
+        workers: WorkerChoice = None,
         progress: bool | None = None,
     ) -> None:
         self.model = as_model(model)
         self.observation = self.model.observe(observed)
-        self.prior: Any = self.model.bind(prior)
+        self.prior = self.model.bind(prior)
         self.model.check_observation(self.observation, self.prior)
         self.seed = None if seed is None else resolve_seed(seed)
-        self.workers, self.progress = check_workers(workers), progress
+        self.workers = check_workers(workers)
+        self.progress = progress
         self.partial: Posterior | None = None
-        self.metric, self.scale = None, None
+        self.metric: Metric | None = None
+        self.scale: np.ndarray | None = None
         if isinstance(self.model, GivesOutputs):
             summary = self.model.default_summary if summary is None else summary
             self.metric = Metric(self.observation, summary, distance)
-            if self.metric.learned:
+            if isinstance(summary, Learned):
                 summary.check_fit(self.model, self.prior, self.observation)
             if scale is not None:
-                self.scale = self.metric.per_summary("scale", scale)
-                if not ((self.scale > 0) & (self.scale < np.inf) | ~self.metric.present).all():
-                    raise ValueError(f"scale must be positive and finite, not {scale!r}")
+                self.scale = self.metric.check_scale(scale)
 
     def __repr__(self) -> str:
         return f"Sampler({self.model!r})"
@@ -106,51 +104,57 @@ class Sampler:
         self,
         draws: int,
         *,
-        epsilon: Any = None,
+        epsilon: PerSummary | None = None,
         kernel: str = "uniform",
         simulations: int | None = None,
+        seconds: float | None = None,
         checkpoint: Path | None = None,
     ) -> Posterior:
         """Simulates from the prior until `draws` are accepted.
 
-        `epsilon` is the tolerance, and `simulations` the budget. With neither the match is exact;
-        with a budget alone the tolerance is the smallest that gives `draws`.
+        `epsilon` is the tolerance. `simulations` and `seconds` are budgets. With none of them the
+        match is exact; with a budget alone the tolerance is the smallest that gives `draws`.
         """
-        listed = self.model.rows if isinstance(self.model, Table) else None
-        if listed is not None:
-            simulations = listed if simulations is None else min(_budget(simulations), listed)
-        else:
-            require(self.model, GivesOutputs)
-        draws, budget, target = self._check(draws, epsilon, kernel, simulations)
-        return self._fit(rejection, (target, draws), budget, checkpoint)
+        require(self.model, GivesOutputs)
+        draws, simulations = whole_number("draws", draws), self._budget(simulations)
+        target = self._target(draws, epsilon, kernel, simulations, seconds)
+        return self._fit(
+            Rejection(draws, target), self._problem(), simulations, seconds, checkpoint
+        )
 
     def smc(
         self,
         draws: int,
         *,
-        epsilon: Any = None,
+        epsilon: PerSummary | None = None,
         kernel: str = "uniform",
         simulations: int | None = None,
+        seconds: float | None = None,
         checkpoint: Path | None = None,
     ) -> Posterior:
-        """Sequential ABC, until the effective sample size is `draws`. See `rejection`."""
+        """Sequential ABC, until every parameter's effective sample size is `draws`.
+
+        The arguments are those of `rejection`.
+        """
         require(self.model, Simulates)
-        draws, budget, target = self._check(draws, epsilon, kernel, simulations)
-        return self._fit(smc, (target, draws), budget, checkpoint)
+        draws, simulations = whole_number("draws", draws), self._budget(simulations)
+        target = self._target(draws, epsilon, kernel, simulations, seconds)
+        return self._fit(Smc(draws, target), self._problem(), simulations, seconds, checkpoint)
 
     def mcmc(
         self,
         draws: int,
         *,
-        epsilon: Any = None,
+        epsilon: PerSummary | None = None,
         kernel: str = "uniform",
         simulations: int | None = None,
+        seconds: float | None = None,
         chains: int = 4,
         warmup: int | None = None,
         thin: int = 1,
-        proposal: Callable[..., Any] | None = None,
+        proposal: UserMove | None = None,
         start: Start | None = None,
-        screen: Any = None,
+        screen: BaseModel | None = None,
         checkpoint: Path | None = None,
     ) -> Posterior:
         """ABC-MCMC, with `draws` a chain.
@@ -160,143 +164,102 @@ class Sampler:
         log q(candidate | current). `screen` is a surrogate that decides where to simulate.
         """
         require(self.model, Simulates)
-        draws, budget, target = self._check(draws, epsilon, kernel, simulations, chains)
-        schedule = check_schedule(self.prior, draws, chains, warmup, thin, start)
-        if screen is not None:
-            require(screen, Screens).check_screen(self.model, self.prior, self.observation)
-        extras = {"proposal": _proposal(proposal), "surrogate": screen}
-        return self._fit(mcmc, (target, schedule), budget, checkpoint, **extras)
+        draws, simulations = whole_number("draws", draws), self._budget(simulations)
+        problem = self._problem(proposal, None if screen is None else require(screen, Screens))
+        settings = check_settings(problem.bound_prior, draws, chains, warmup, thin, start)
+        target = self._target(draws, epsilon, kernel, simulations, seconds, settings.chains)
+        if problem.surrogate is not None:
+            problem.surrogate.check_screen(self.model, problem.bound_prior, self.observation)
+        return self._fit(Mcmc(draws, target, settings), problem, simulations, seconds, checkpoint)
 
     def metropolis(
         self,
         draws: int,
         *,
+        seconds: float | None = None,
         chains: int = 4,
         warmup: int | None = None,
         thin: int = 1,
-        proposal: Callable[..., Any] | None = None,
+        proposal: UserMove | None = None,
         start: Start | None = None,
         checkpoint: Path | None = None,
     ) -> Posterior:
         """The loop of `mcmc`, on the model's log-likelihood."""
         require(self.model, HasLikelihood).likelihood(self.prior.columns, self.observation)
-        draws = whole_number("draws", draws)
-        schedule = check_schedule(self.prior, draws, chains, warmup, thin, start)
-        fits_in_memory("draws", draws * schedule.chains * (self.prior.space.width + 4))
-        return self._fit(metropolis, (schedule,), None, checkpoint, proposal=_proposal(proposal))
+        draws, problem = whole_number("draws", draws), self._problem(proposal, likelihood=True)
+        settings = check_settings(problem.bound_prior, draws, chains, warmup, thin, start)
+        fits_in_memory("draws", draws * settings.chains * (Field.THETA + self.prior.columns.width))
+        return self._fit(Metropolis(draws, settings), problem, None, seconds, checkpoint)
 
     def exact(self) -> ExactPosterior:
         """The posterior by summation, for a model that offers it."""
-        seed = resolve_seed(self.seed)
-        enumeration = require(self.model, Enumerable).enumerate(self.prior, self.observation)
-        return ExactPosterior.from_enumeration(enumeration, self._context(), seed)
+        model, problem = require(self.model, Enumerable), self._problem()
+        enumeration = model.enumerate(problem.bound_prior, self.observation)
+        return ExactPosterior.from_enumeration(enumeration, self._context(), problem.seed)
 
-    def _check(
-        self, draws: Any, epsilon: Any, kernel: str, simulations: Any, chains: Any = 1
-    ) -> tuple[int, int | None, Target]:
+    def _budget(self, simulations: int | None) -> int | None:
+        """A prior with only so many draws is a budget in itself."""
+        given = math.inf if simulations is None else whole_number("simulations", simulations)
+        budget = min(given, self.prior.size)
+        return None if budget == math.inf else int(budget)
+
+    def _target(
+        self,
+        draws: int,
+        epsilon: PerSummary | None,
+        kernel: str,
+        simulations: int | None,
+        seconds: float | None,
+        chains: int = 1,
+    ) -> Target:
         assert self.metric is not None
-        draws = whole_number("draws", draws)
-        budget = None if simulations is None else _budget(simulations)
-        if epsilon is None and budget is not None and budget < draws:
-            raise ValueError(f"draws is {draws:,}, more than the {budget:,} simulations there are")
-        target = choose_target(self.metric, self.scale, epsilon, kernel, budget)
-        width = 4 + self.prior.columns.width + self.metric.form.size * (target.epsilon != 0)
-        rows = min(draws * whole_number("chains", chains), budget or np.inf)
-        fits_in_memory("draws", int(rows) * width)
-        return draws, budget, target
+        if epsilon is None and simulations is not None and simulations < draws:
+            raise ValueError(
+                f"draws is {draws:,}, more than the {simulations:,} simulations there are"
+            )
+        target = choose_target(
+            self.metric,
+            epsilon=epsilon,
+            kernel=kernel,
+            scale=self.scale,
+            budgeted=simulations is not None or seconds is not None,
+            counts=self.model.counts,
+        )
+        summaries = 0 if target.tolerance == 0 else self.metric.form.size
+        rows = int(min(draws * chains, simulations or math.inf))
+        fits_in_memory("draws", rows * (Field.THETA + self.prior.columns.width + summaries))
+        return target
+
+    def _problem(
+        self,
+        proposal: UserMove | None = None,
+        surrogate: Screens | None = None,
+        likelihood: bool = False,
+    ) -> Problem:
+        if proposal is not None and not callable(proposal):
+            raise TypeError(f"proposal must be a function of (rng, current), not {proposal!r}")
+        metric, seed = None if likelihood else self.metric, resolve_seed(self.seed)
+        return Problem(self.model, self.prior, self.observation, metric, seed, proposal, surrogate)
 
     def _context(self) -> Context:
-        return Context(self.model, self.prior, self.observation, self.workers)
-
-    @contextmanager
-    def _run(
-        self,
-        key: int,
-        budget: int | None,
-        checkpoint: Checkpoint | None = None,
-        likelihood: bool = False,
-        **extras: Any,
-    ) -> Iterator[Run]:
-        metric, listed = None if likelihood else self.metric, None
-        if isinstance(self.model, Table):
-            listed, budget = (
-                self.prior.sample(key, self.prior.size),
-                min(budget or self.model.rows, self.model.rows),
-            )
-        prior = self.prior if listed is None else BoundPrior(None, {}, {})
-        job = Job(self.model, prior, self.observation, metric, key, listed, **extras)
-        # Threads would only queue for the interpreter behind a user's summary, prior or proposal.
-        compiled = self.prior.compiled and job.proposal is None and (not metric or metric.compiled)
-        workers = 1 if self.workers is None and not compiled else self.workers
-        progress = Progress(self.progress)
-        with Workers(job, workers, self.model.compiled) as pool:
-            try:
-                yield Run(job, pool, progress, budget, checkpoint)
-            finally:
-                progress.close()
-                if checkpoint is not None:
-                    checkpoint.save()
+        return Context(self.model, self.prior, self.observation, self.workers, metric=self.metric)
 
     def _fit(
         self,
-        method: Callable[..., Result],
-        settings: tuple[Any, ...],
-        budget: int | None,
-        path: Path | None,
-        **extras: Any,
+        method: Method[Any],
+        problem: Problem,
+        simulations: int | None,
+        seconds: float | None,
+        checkpoint: Path | None,
     ) -> Posterior:
-        self.partial, seed, checkpoint = None, resolve_seed(self.seed), None
-        if path is not None:
-            call = self._identity(method, settings) | {"simulations": budget} | extras
-            checkpoint = Checkpoint(path, call, seed, seeded=self.seed is not None)
-            seed = checkpoint.seed
-        finish = partial(self._posterior, method.__name__, seed)
-        key = stream_key(seed, Purpose.FIT)
-        with self._run(key, budget, checkpoint, method is metropolis, **extras) as run:
-            try:
-                result = method(run, *settings)
-            except BaseException:
-                run.workers.abandon()
-                trusted = checkpoint is None or checkpoint.trusted
-                if trusted and (found := run.snapshot()) is not None:
-                    self.partial = finish(found, complete=False)
-                raise
-        if result.warning is not None:
-            warnings.warn(result.warning, SamplingWarning, stacklevel=3)
-        if failures := result.about["failures"]:
-            message = f"{failures:,} of {run.simulations:,} simulations gave NaN or infinity"
-            warnings.warn(f"{message}, and were rejected", SamplingWarning, stacklevel=3)
-        return finish(result, complete=True)
-
-    def _identity(self, method: Callable[..., Any], settings: tuple[Any, ...]) -> dict[str, Any]:
-        call: dict[str, Any] = {
-            "method": method.__name__,
-            "model": self.model,
-            "observed": (self.observation.flat, self.observation.given),
-            "prior": self.prior,
-            "draws, chains, warmup, thin or start": settings[-1],
-        }
-        if isinstance(target := settings[0], Target):
-            call |= {
-                "summary": target.metric.summary,
-                "distance": target.metric.distance,
-                "kernel": target.kernel.name,
-                "epsilon or scale": (target.epsilon, target.scaled, target.metric.weights),
-            }
-        return call
-
-    def _posterior(self, method: str, seed: int, result: Result, complete: bool) -> Posterior:
-        values = result.values | self.model.derived(result.values)
-        about = About(method, seed=seed, complete=complete, **result.about)
-        sample = WeightedSample(values, result.weights, result.picks, result.repeats, about.chains)
-        return Posterior(sample, about, result.matches, self._context())
-
-
-def _budget(simulations: Any) -> int:
-    return whole_number("simulations", simulations)
-
-
-def _proposal(proposal: Any) -> Any:
-    if proposal is not None and not callable(proposal):
-        raise TypeError(f"proposal must be a function of (rng, current), not {proposal!r}")
-    return proposal
+        seconds = None if seconds is None else duration("seconds", seconds)
+        call = Call(method, problem, simulations, seconds, seeded=self.seed is not None)
+        self.partial = None
+        fit = Fit.of(call, self._context(), self.progress, checkpoint)
+        try:
+            posterior = fit.run()
+        finally:
+            self.partial = fit.partial
+        for message in posterior.about.warnings:
+            warnings.warn(message, SamplingWarning, stacklevel=3)
+        return posterior

@@ -28,6 +28,14 @@ def whole_number(name: str, value: object, least: int = 1, most: float = MOST_SI
     return int(value)  # type: ignore[call-overload]
 
 
+def duration(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be positive and finite, not {value}")
+    return float(value)
+
+
 def counts(name: str, values: np.ndarray) -> np.ndarray:
     """Refuses anything but whole numbers of at least 0, and gaps."""
     bad = (values < 0) | (np.floor(values) < values)

@@ -11,7 +11,7 @@ from harness import assert_same
 from scipy import stats
 
 import oddsocks as od
-from oddsocks.runtime import checkpoint
+from oddsocks.checkpoints import checkpoint
 
 PRIOR = {"mu": stats.norm()}
 CALLS = {

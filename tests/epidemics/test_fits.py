@@ -5,7 +5,7 @@ from markov import SIX, series_law
 from scipy import sparse, stats
 
 import oddsocks as od
-from oddsocks.data.metric import Metric
+from oddsocks.distances.metric import Metric
 
 PRIOR = {"beta": stats.uniform(0, 0.2), "gamma": stats.uniform(0.02, 0.5)}
 

@@ -14,7 +14,7 @@ from harness import assert_close, assert_same, expectation
 from scipy import stats
 
 import oddsocks as od
-from oddsocks.data.metric import Metric
+from oddsocks.distances.metric import Metric
 from oddsocks.files.archive import read_archive, write_archive
 from oddsocks.files.fingerprint import digest
 from oddsocks.neural.dense import use_avx2

@@ -1,45 +1,44 @@
-from enum import IntEnum
+from typing import final
 
 import numpy as np
 
+from oddsocks.core.independence import IndependenceProposals
 from oddsocks.core.kernel import Kernel
-from oddsocks.core.mixture import Mixture
-from oddsocks.core.model import Simulator
+from oddsocks.core.model import Likelihood, Watch
 from oddsocks.core.moves import Move
 from oddsocks.core.rows import Rows
-from oddsocks.core.trial import Trial
+from oddsocks.core.scorer import Scorer
 
-class Count(IntEnum):
-    STEPS = 0
-    SIMULATIONS = 1
-    FAILURES = 2
-    MOVES = 3
-    JUMPS = 4
-    LEAPS = 5
-    COUNTS = 6
-
-class Jumps:
-    def __init__(self, mixture: Mixture, count: int, cycle: int, outputs: int) -> None: ...
-
+@final
 class Screen:
-    def __init__(self, surrogate: Simulator, knee: float, slope: float, floor: float) -> None: ...
+    def __init__(self, surrogate: Likelihood, knee: float, slope: float, floor: float) -> None: ...
 
-class Chain:
-    recorded: Rows
+@final
+class ChainLoop:
+    @property
+    def recorded(self) -> Rows: ...
+    @property
+    def failed(self) -> Rows: ...
+    @property
+    def counts(self) -> dict[str, int]: ...
     def __init__(
         self,
-        trial: Trial,
+        scorer: Scorer,
         move: Move,
-        jumps: Jumps,
+        independence: IndependenceProposals,
         screen: Screen | None,
-        key: int,
+        watch: Watch,
+        *,
         kernel: Kernel,
-        epsilon: float,
+        tolerance: float,
         current: np.ndarray,
-        counts: np.ndarray,
+        counts: dict[str, int],
+        simulation_key: int,
+        acceptance_key: int,
+        walk_key: int,
         keep_latent: bool,
         keep_summaries: bool,
     ) -> None: ...
     def run(
-        self, origin: int, stop: int, length: int, thin: int, budget: int, last_ticket: float
+        self, origin: int, stop: int, length: int, thin: int, budget: int, last_recorded: float
     ) -> None: ...

@@ -3,21 +3,22 @@ cimport cython
 from libc.math cimport INFINITY, NAN, isnan
 from libc.stdint cimport int64_t, uint64_t
 
-from oddsocks.core.kernel cimport GAUSSIAN, LIKELIHOOD, Kernel, log_kernel, stretch
-from oddsocks.core.mixture cimport Mixture
+from oddsocks.core.independence cimport IndependenceProposals
+from oddsocks.core.kernel cimport LIKELIHOOD, Kernel, inclusive, log_kernel, radius, support
 from oddsocks.core.model cimport Likelihood, Watch
 from oddsocks.core.moves cimport Move
 from oddsocks.core.numbers cimport copy
-from oddsocks.core.random cimport Rng, Stream, exponential, mix, stream
+from oddsocks.core.particle cimport CHECKSUM, DISTANCE, INDEX, LEAST_TOLERANCE, THETA
+from oddsocks.core.random cimport Rng, Stream, exponential, stream
 from oddsocks.core.rows cimport Rows
-from oddsocks.core.trial cimport DISTANCE, LOG_WEIGHT, THETA, TICKET, Trial
+from oddsocks.core.scorer cimport Scorer
 
 import numpy as np
 
 
-# What a chain counts. JUMPS are independence proposals, and LEAPS those that were accepted.
-cpdef enum Count:
-    STEPS, SIMULATIONS, FAILURES, MOVES, JUMPS, LEAPS, COUNTS
+ctypedef struct Counts:
+    int64_t steps, simulations, accepted
+    int64_t independence_proposed, independence_accepted
 
 
 @cython.final
@@ -26,10 +27,14 @@ cdef class Screen:
     cdef Likelihood surrogate
     cdef double knee, slope, floor
 
-    def __init__(self, Likelihood surrogate, knee, slope, floor):
-        self.surrogate, self.knee, self.slope, self.floor = surrogate, knee, slope, floor
+    def __init__(self, Likelihood surrogate not None, double knee, double slope, double floor):
+        self.surrogate = surrogate
+        self.knee = knee
+        self.slope = slope
+        self.floor = floor
 
-    cdef int score(self, const double* theta, Watch watch, double* value) except -1 nogil:
+    cdef int evaluate(self, const double* theta, Watch watch, double* value) except -1 nogil:
+        # One stream for every theta, since a screen must be a fixed function of it.
         self.surrogate.evaluate(Stream(0, 0), theta, -INFINITY, watch, value)
         value[0] = (value[0] - self.knee) * self.slope
         value[0] = min(value[0], 0.0) if value[0] > self.floor else self.floor
@@ -37,192 +42,203 @@ cdef class Screen:
 
 
 @cython.final
-cdef class Jumps:
-    """Independence proposals: `count` of each `cycle` of steps, evenly spread.
+cdef class ChainLoop:
+    """Advances `current`, a particle with its latent point and summaries, in place.
 
-    They do not depend on the chain, so a cycle's are drawn together. Given the number of its
-    `outputs`, a batched model simulates them together too.
-    """
-    cdef Mixture mixture
-    cdef Py_ssize_t count, cycle
-    cdef bint ahead
-    cdef double[::1] z, thetas, log_weights, outputs
-
-    def __init__(self, Mixture mixture, Py_ssize_t count, Py_ssize_t cycle, Py_ssize_t outputs):
-        self.mixture, self.count, self.cycle, self.ahead = mixture, count, cycle, outputs > 0
-        self.outputs = np.empty(count * outputs + 1)
-        self.z = np.empty(count * mixture.space.dimensions + 1)
-        self.thetas, self.log_weights = np.empty(count * mixture.space.width + 1), np.empty(count)
-
-    cdef int load(self, Trial trial, uint64_t key, int64_t ticket,
-                  int64_t steps_left) except -1 nogil:
-        cdef Py_ssize_t i, needed = min(steps_left, <int64_t>self.cycle) * self.count // self.cycle
-        cdef Py_ssize_t d = self.mixture.space.dimensions
-        cdef const double* outputs
-        cdef Rng rng = stream(mix(key + 2), ticket)
-        self.mixture.fill(&rng, &self.z[0], &self.thetas[0], self.count)
-        if self.ahead and needed:
-            outputs = trial.simulator.simulate_batch(
-                mix(key + 4), ticket, &self.thetas[0], self.mixture.space.width, needed, trial
-            )
-            copy(&self.outputs[0], outputs, needed * trial.outputs)  # the next walk reuses them
-        for i in range(0 if self.ahead else needed):
-            self.log_weights[i] = self.mixture.log_weight(&self.z[i * d])
-        return 0
-
-
-@cython.final
-cdef class Chain:
-    """Advances `current`, a full row, and `counts` in place, one whole step at a time.
-
-    Of the kept draws it records only those that differ from the one before, each with its
-    position in the chain where a row has its LOG_WEIGHT.
+    Step i is simulation `origin + i`. Of the kept draws it records only those that differ from the
+    one before, since a particle's index tells when the chain reached it. The public attributes
+    describe whole steps, also after an exception.
     """
     cdef readonly Rows recorded
-    cdef Trial trial
+    cdef readonly Rows failed  # each one's index, and then its theta
+    cdef readonly Counts counts
+    cdef Scorer scorer
     cdef Move move
-    cdef Jumps jumps
+    cdef IndependenceProposals independence
     cdef Screen screen
+    cdef Watch watch
     cdef Kernel kernel
-    cdef uint64_t key
-    cdef double epsilon, score, screened
+    cdef double tolerance
+    cdef uint64_t simulation_key, acceptance_key, walk_key
     cdef double[::1] current, candidate
-    cdef int64_t[::1] counts
-    cdef Py_ssize_t width, dimensions, latent, summaries
+    # Of the current particle. Its log weight is NaN until an independence proposal needs it.
+    cdef double log_kernel, log_screen, log_weight
+    cdef Py_ssize_t width, dimensions, latent_kept, summaries_kept
 
-    def __init__(self, Trial trial, Move move, Jumps jumps, Screen screen, uint64_t key,
-                 Kernel kernel, double epsilon, current, counts, bint keep_latent,
-                 bint keep_summaries):
-        self.trial, self.move, self.jumps, self.screen = trial, move, jumps, screen
-        self.key, self.kernel, self.epsilon = key, kernel, epsilon
-        self.current, self.candidate, self.counts = current, np.tile(current, 2), counts
-        self.width, self.dimensions = move.space.width, move.space.dimensions
-        self.latent = self.dimensions if keep_latent else 0
-        self.summaries = trial.size if keep_summaries else 0
-        self.recorded = Rows(<int>THETA + self.width + self.latent + self.summaries)
-        self.current[<int>LOG_WEIGHT] = NAN  # computed when a jump first needs it
-        # A start that has matched nothing yet takes the first candidate that does.
-        self.score = -INFINITY
-        if self.current[<int>DISTANCE] < INFINITY:
-            self.score = log_kernel(kernel, self.current[<int>DISTANCE], epsilon)
+    def __init__(self, Scorer scorer not None, Move move not None,
+                 IndependenceProposals independence not None, Screen screen, Watch watch not None,
+                 *, Kernel kernel, double tolerance, double[::1] current, Counts counts,
+                 uint64_t simulation_key, uint64_t acceptance_key, uint64_t walk_key,
+                 bint keep_latent, bint keep_summaries):
+        self.width = move.space.width
+        self.dimensions = move.space.dimensions
+        if current.shape[0] != <int>THETA + self.width + self.dimensions + scorer.size:
+            raise ValueError("the chain's state is not one of this model and prior")
+        self.scorer = scorer
+        self.move = move
+        self.independence = independence
+        self.screen = screen
+        self.watch = watch
+        self.kernel = kernel
+        self.tolerance = tolerance
+        self.current = current
+        self.candidate = np.tile(current, 2)  # the spare half keeps other threads off its cache line
+        self.counts = counts
+        self.simulation_key = simulation_key
+        self.acceptance_key = acceptance_key
+        self.walk_key = walk_key
+        self.latent_kept = self.dimensions if keep_latent else 0
+        self.summaries_kept = scorer.size if keep_summaries else 0
+        self.recorded = Rows(<int>THETA + self.width + self.latent_kept + self.summaries_kept)
+        self.failed = Rows(1 + self.width)
+        self.log_kernel = log_kernel(kernel, current[<int>DISTANCE], tolerance)
+        if current[<int>DISTANCE] == INFINITY:  # a start that has matched nothing yet
+            self.log_kernel = -INFINITY
+        self.log_weight = NAN
         if screen is not None:
-            screen.score(&self.current[<int>THETA], trial, &self.screened)
+            screen.evaluate(&current[<int>THETA], watch, &self.log_screen)
 
     def run(self, int64_t origin, int64_t stop, int64_t length, int64_t thin, int64_t budget,
-            double last_ticket):
+            double last_recorded):
         """Steps until there are `stop` steps, of `length` in all, or `budget` simulations.
 
-        `origin` is the ticket of step 0, and `last_ticket` that of the last recorded row.
+        `last_recorded` is the index of the last particle that was recorded before.
         """
-        cdef int64_t* counts = &self.counts[0]
-        cdef int64_t step, first, end, cycle = self.jumps.cycle, share = self.jumps.count
-        cdef int64_t position = counts[<int>STEPS] // thin, wait = thin - counts[<int>STEPS] % thin
-        cdef int64_t jump, credit
-        cdef bint moved
+        cdef Counts* counts = &self.counts
+        cdef int64_t cycle = self.independence.cycle, per_cycle = self.independence.count
+        cdef int64_t first, end, proposal, credit
+        cdef int64_t until_kept = thin - counts.steps % thin
+        cdef double farthest = support(self.kernel, self.tolerance)
         with nogil:
-            while counts[<int>STEPS] < stop and counts[<int>SIMULATIONS] < budget:
-                first = counts[<int>STEPS] - counts[<int>STEPS] % cycle
-                end, credit = min(first + cycle, stop), (counts[<int>STEPS] - first) * share
-                jump, credit = credit // cycle, credit % cycle
-                if share:
-                    self.jumps.load(self.trial, self.key, origin + first, length - first)
-                for step in range(counts[<int>STEPS], end):
-                    credit += share
+            while counts.steps < stop and counts.simulations < budget:
+                first = counts.steps - counts.steps % cycle
+                end = min(first + cycle, stop)
+                self.independence.load(origin + first, length - first, self.scorer, farthest,
+                                       self.watch)
+                # Each step earns per_cycle / cycle of an independence proposal.
+                proposal = (counts.steps - first) * per_cycle // cycle
+                credit = (counts.steps - first) * per_cycle % cycle
+                while counts.steps < end and counts.simulations < budget:
+                    credit += per_cycle
                     if credit >= cycle:
-                        moved = self.jump(origin + step, jump)
-                        credit, jump = credit - cycle, jump + 1
-                        counts[<int>JUMPS] += 1
-                        counts[<int>LEAPS] += moved
+                        self.independence_step(origin + counts.steps, proposal)
+                        credit -= cycle
+                        proposal += 1
                     else:
-                        moved = self.walk(origin + step, step - counts[<int>JUMPS])
-                    counts[<int>STEPS] += 1
-                    counts[<int>MOVES] += moved
-                    wait -= 1
-                    if wait == 0:
-                        if self.current[<int>TICKET] != last_ticket:
-                            last_ticket = self.current[<int>TICKET]
-                            self.record(position)
-                        wait, position = thin, position + 1
-                    if counts[<int>SIMULATIONS] == budget or self.trial.cancelled[0]:
+                        self.local_step(origin + counts.steps)
+                    counts.steps += 1
+                    until_kept -= 1
+                    if until_kept == 0:
+                        until_kept = thin
+                        if self.current[<int>INDEX] != last_recorded:
+                            last_recorded = self.current[<int>INDEX]
+                            self.record()
+                    if self.watch.cancelled[0]:
                         break
-                self.trial.spend(2 * cycle)
+                self.watch.spend(2 * cycle)
 
-    cdef inline int jump(self, int64_t ticket, Py_ssize_t i) except -1 nogil:
-        cdef double* current = &self.current[0]
-        cdef double* candidate = &self.candidate[0]
-        cdef const double* z = &self.jumps.z[i * self.dimensions]
-        cdef const double* output = NULL
-        if self.jumps.ahead:
-            self.counts[<int>SIMULATIONS] += 1
-            output = &self.jumps.outputs[i * self.trial.outputs]
-            if self.kernel != GAUSSIAN and self.trial.skip(output, 0, 1, self.epsilon * (1 + 1e-9)):
-                return 0
-            self.jumps.log_weights[i] = self.jumps.mixture.log_weight(z)
-        if isnan(current[<int>LOG_WEIGHT]):
-            current[<int>LOG_WEIGHT] = self.jumps.mixture.log_weight(
-                current + <int>THETA + self.width
+    cdef inline int independence_step(self, int64_t index, Py_ssize_t proposal) except -1 nogil:
+        cdef double* theta = &self.candidate[<int>THETA]
+        cdef bint ahead = self.independence.ahead, accepted = False
+        # Most candidates that were scored ahead are out of reach, and need no more work.
+        if not (ahead and self.independence.distances[proposal] > support(self.kernel,
+                                                                          self.tolerance)):
+            if isnan(self.log_weight):
+                self.log_weight = self.independence.mixture.log_weight(
+                    &self.current[<int>THETA + self.width]
+                )
+            copy(theta, self.independence.candidates.thetas + proposal * self.width, self.width)
+            copy(theta + self.width,
+                 self.independence.candidates.latent + proposal * self.dimensions, self.dimensions)
+            accepted = self.decide(
+                index,
+                self.independence.log_weights[proposal] - self.log_weight,
+                proposal if ahead else -1,
             )
-        candidate[<int>LOG_WEIGHT] = self.jumps.log_weights[i]
-        copy(candidate + <int>THETA, &self.jumps.thetas[i * self.width], self.width)
-        copy(candidate + <int>THETA + self.width, z, self.dimensions)
-        cdef Rng rng = stream(mix(self.key + 1), ticket)
-        cdef double log_ratio = candidate[<int>LOG_WEIGHT] - current[<int>LOG_WEIGHT]
-        return self.decide(&rng, ticket, log_ratio, output)
+        if accepted:
+            self.log_weight = self.independence.log_weights[proposal]
+        self.counts.simulations += ahead
+        self.counts.independence_proposed += 1
+        self.counts.independence_accepted += accepted
+        return 0
 
-    cdef int walk(self, int64_t ticket, int64_t turn) except -1 nogil:
+    cdef int local_step(self, int64_t index) except -1 nogil:
+        cdef int64_t turn = self.counts.steps - self.counts.independence_proposed
+        cdef Rng rng = stream(self.walk_key, index)
         cdef double log_ratio
-        cdef bint moved = False
-        cdef Rng rng = stream(mix(self.key + 3), ticket)
+        cdef bint accepted = False
         self.move.propose(&rng, turn, &self.current[0], &self.candidate[0], &log_ratio)
         if log_ratio > -INFINITY and self.move.complete(&self.candidate[0]):
-            self.candidate[<int>LOG_WEIGHT], rng = NAN, stream(mix(self.key + 1), ticket)
-            moved = self.decide(&rng, ticket, log_ratio, NULL)
-        self.move.learn(turn, moved)
-        return moved
+            accepted = self.decide(index, log_ratio, -1)
+        if accepted:
+            self.log_weight = NAN
+        self.move.learn(turn, accepted)
+        return 0
 
-    cdef inline int decide(self, Rng* rng, int64_t ticket, double log_ratio,
-                           const double* output) except -1 nogil:
-        # The uniform comes first, as the `level` that the candidate's log score must reach.
-        cdef double* candidate = &self.candidate[0]
-        cdef double log_uniform = -exponential(rng), limit, distance, screened = 0
-        cdef double level = log_uniform + self.score - log_ratio
+    cdef inline int decide(self, int64_t index, double log_ratio,
+                           Py_ssize_t scored_ahead) except -1 nogil:
+        # Returns 1 if the chain moves to the candidate. `log_ratio` is that of the priors and
+        # proposals. `scored_ahead` is the candidate's place among those, or -1.
+        cdef Rng rng = stream(self.acceptance_key, index)
+        cdef double* theta = &self.candidate[<int>THETA]
+        cdef double* summaries = &self.current[0] + <int>THETA + self.width + self.dimensions
+        cdef double log_uniform = -exponential(&rng), log_screen = 0, bound, distance
         if self.screen is not None:
             # Delayed acceptance (Christen and Fox 2005): the second stage undoes the first's bias.
-            self.screen.score(candidate + <int>THETA, self.trial, &screened)
-            level += screened - self.screened
-            if -exponential(rng) > screened - self.screened:
+            self.screen.evaluate(theta, self.watch, &log_screen)
+            if -exponential(&rng) > log_screen - self.log_screen:
                 return 0
-        if self.kernel == LIKELIHOOD:
-            limit = -level
-        elif level > 0:  # no kernel exceeds 1
-            limit = -1
-        else:
-            limit = self.epsilon * stretch(self.kernel, level if level > -INFINITY else log_uniform)
-            limit *= 1 + 1e-12  # a distance on the tolerance is accepted, however it was rounded
+            log_ratio -= log_screen - self.log_screen
+        bound = self.largest_distance(log_uniform, log_ratio)
 
-        if output != NULL:
-            self.trial.measure(output, limit, &distance)
-        elif limit < 0 and self.kernel != LIKELIHOOD:
+        if scored_ahead >= 0:
+            distance = self.independence.distances[scored_ahead]
+        elif bound == -INFINITY:
             return 0
         else:
-            self.trial.run(self.key, ticket, candidate + <int>THETA, self.width, limit, &distance)
-            self.counts[<int>SIMULATIONS] += 1
-        self.counts[<int>FAILURES] += distance != distance
-        if not (distance <= limit and distance < INFINITY):
+            self.scorer.score(Stream(self.simulation_key, index), theta, bound, self.watch,
+                              &distance)
+            self.counts.simulations += 1
+        if isnan(distance):
+            self.record_failure(index)
+        if not distance <= bound or distance == INFINITY:
             return 0
 
-        cdef Py_ssize_t head = <int>THETA + self.width + self.dimensions
-        candidate[<int>TICKET], candidate[<int>DISTANCE] = ticket, distance
-        copy(&self.current[0], candidate, head)
-        copy(&self.current[0] + head, &self.trial.summaries[0], self.trial.size)
-        self.score, self.screened = log_kernel(self.kernel, distance, self.epsilon), screened
+        copy(&self.current[<int>THETA], theta, self.width + self.dimensions)
+        self.current[<int>INDEX] = index
+        self.current[<int>DISTANCE] = distance
+        self.current[<int>LEAST_TOLERANCE] = distance
+        if scored_ahead >= 0:
+            self.current[<int>CHECKSUM] = self.independence.checksums[scored_ahead]
+            copy(summaries, &self.independence.summaries[scored_ahead, 0], self.scorer.size)
+        else:
+            self.current[<int>CHECKSUM] = self.scorer.record(0, summaries, self.scorer.size)
+        self.log_kernel = log_kernel(self.kernel, distance, self.tolerance)
+        self.log_screen = log_screen
+        self.counts.accepted += 1
         return 1
 
-    cdef inline int record(self, int64_t position) except -1 nogil:
+    cdef inline double largest_distance(self, double log_uniform, double log_ratio) noexcept nogil:
+        # The uniform comes first, as the level that the candidate's log kernel must reach.
+        cdef double level = log_uniform + self.log_kernel - log_ratio
+        if self.kernel == LIKELIHOOD:
+            return -level
+        if level > 0:  # no kernel exceeds 1
+            return -INFINITY
+        if level == -INFINITY:  # an unmatched start takes what rejection would
+            level = log_uniform
+        return inclusive(self.tolerance * radius(self.kernel, level))
+
+    cdef inline int record(self) except -1 nogil:
         cdef double* row = self.recorded.extend(1)
         cdef double* current = &self.current[0]
         cdef Py_ssize_t head = <int>THETA + self.width
-        copy(row, current, head + self.latent)
-        copy(row + head + self.latent, current + head + self.dimensions, self.summaries)
-        row[<int>LOG_WEIGHT] = position
+        copy(row, current, head + self.latent_kept)
+        copy(row + head + self.latent_kept, current + head + self.dimensions, self.summaries_kept)
+        return 0
+
+    cdef int record_failure(self, int64_t index) except -1 nogil:
+        cdef double* row = self.failed.extend(1)
+        row[0] = index
+        copy(row + 1, &self.candidate[<int>THETA], self.width)
         return 0

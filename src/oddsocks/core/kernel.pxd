@@ -6,22 +6,31 @@ cpdef enum Kernel:
     UNIFORM, GAUSSIAN, EPANECHNIKOV, TRIANGULAR, LIKELIHOOD
 
 
+cdef inline double inclusive(double bound) noexcept nogil:
+    # A distance that equals a bound is within it, however either was rounded.
+    return bound * (1 + 1e-12)
+
+
 cdef inline double log_kernel(Kernel kernel, double d, double h) noexcept nogil:
-    # For a distance that the kernel accepts.
     if kernel == LIKELIHOOD:
         return -d
     if kernel == UNIFORM or d == 0:
-        return 0
+        return 0 if d <= inclusive(h) else -INFINITY
     d /= h
     if kernel == GAUSSIAN:
         return -0.5 * d * d
     return log(1 - (d * d if kernel == EPANECHNIKOV else d)) if d < 1 else -INFINITY
 
 
-cdef inline double stretch(Kernel kernel, double log_level) noexcept nogil:
+cdef inline double radius(Kernel kernel, double log_level) noexcept nogil:
     # The largest d / h at which an ABC kernel reaches exp(log_level), a level of at most 1.
     if kernel == UNIFORM:
         return 1
     if kernel == GAUSSIAN:
         return sqrt(-2 * log_level)
     return sqrt(1 - exp(log_level)) if kernel == EPANECHNIKOV else 1 - exp(log_level)
+
+
+cdef inline double support(Kernel kernel, double h) noexcept nogil:
+    # No greater distance is accepted, whatever the acceptance uniform.
+    return INFINITY if kernel == GAUSSIAN and h > 0 else inclusive(h)

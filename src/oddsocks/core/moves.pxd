@@ -1,4 +1,4 @@
-# Moves that depend on where the chain is. A row is laid out as `Field` says, with theta and z.
+# Moves that depend on where the chain is. `current` and `candidate` are particles, with z.
 from libc.stdint cimport int64_t
 
 from oddsocks.core.prior cimport Space

@@ -4,8 +4,15 @@ from libc.math cimport INFINITY, exp, fabs, isnan, sqrt
 
 from oddsocks.core.columns cimport Columns
 from oddsocks.core.numbers cimport copy
+from oddsocks.core.particle cimport THETA
 from oddsocks.core.random cimport NumpyStream, normal, uniform
-from oddsocks.core.trial cimport THETA
+
+# Short steps free a chain from a narrow place. This share of them is up to exp(SHORTEST) shorter.
+cdef double SHORT_SHARE = 0.3, SHORTEST = 4
+# These balance at 44% acceptance, which is best along one axis (Gelman, Roberts and Gilks 1996).
+cdef double GROWTH = 1.4, SHRINKAGE = 0.768
+# A prior is slow to evaluate beyond its tables, so tuning never steps there from the bulk.
+cdef double BULK = 5, FAR_TAIL = 7
 
 
 cdef class Move:
@@ -23,47 +30,80 @@ cdef class Move:
 
 @cython.final
 cdef class RandomWalk(Move):
-    """Gaussian steps along `axes`.
-
-    While `tuning`, it takes one axis a turn, and rescales that toward 44% acceptance.
-    """
-    cdef bint tuning
+    """Gaussian steps along all of `axes` at once, each times its entry of `scales`."""
     cdef const double[:, ::1] axes
-    cdef double[::1] scales
+    cdef const double[::1] scales
 
-    def __init__(self, Space space, axes, scales, tuning):
-        self.space, self.axes, self.scales, self.tuning = space, axes, scales, tuning
+    def __init__(self, Space space, const double[:, ::1] axes, const double[::1] scales):
+        check_shapes(space, axes, scales)
+        self.space = space
+        self.axes = axes
+        self.scales = scales
 
     cdef int propose(self, Rng* rng, int64_t turn, double* current, double* candidate,
                      double* log_ratio) except -1 nogil:
         cdef Py_ssize_t i, j, d = self.space.dimensions
-        cdef Py_ssize_t first = turn % d if self.tuning else 0
-        cdef Py_ssize_t last = first + 1 if self.tuning else d
         cdef double* z = current + <int>THETA + self.space.width
         cdef double* moved = candidate + <int>THETA + self.space.width
-        cdef double length, shrink = 1 / sqrt(last - first)
-        if not self.tuning and uniform(rng) < 0.3:  # short steps free a chain from a narrow place
-            shrink *= exp(-4 * uniform(rng))
+        cdef double length, shrink = 1 / sqrt(d)
+        if uniform(rng) < SHORT_SHARE:
+            shrink *= exp(-SHORTEST * uniform(rng))
         copy(moved, z, d)
-        for j in range(first, last):
+        for j in range(d):
             length = shrink * self.scales[j] * normal(rng)
             for i in range(d):
                 moved[i] += length * self.axes[j, i]
         log_ratio[0] = self.space.log_latent(moved) - self.space.log_latent(z)
-        # A wild step beyond the prior's tables is slow to evaluate. Tuning goes there by degrees.
-        for i in range(d if self.tuning else 0):
-            if fabs(moved[i]) > 7 and fabs(z[i]) < 5:
-                log_ratio[0] = -INFINITY
         return 0
 
     cdef int complete(self, double* candidate) except -1 nogil:
-        cdef double* theta = candidate + <int>THETA
-        self.space.transform(theta + self.space.width, theta, 1)
-        return self.space.admit(theta)
+        return complete_from_latent(self.space, candidate)
+
+
+@cython.final
+cdef class AdaptiveAxes(Move):
+    """A Gaussian step along one of `axes` a turn. It tunes `scales` in place, for warm-up."""
+    cdef const double[:, ::1] axes
+    cdef double[::1] scales
+
+    def __init__(self, Space space, const double[:, ::1] axes, double[::1] scales):
+        check_shapes(space, axes, scales)
+        self.space = space
+        self.axes = axes
+        self.scales = scales
+
+    cdef int propose(self, Rng* rng, int64_t turn, double* current, double* candidate,
+                     double* log_ratio) except -1 nogil:
+        cdef Py_ssize_t i, axis = turn % self.space.dimensions
+        cdef double* z = current + <int>THETA + self.space.width
+        cdef double* moved = candidate + <int>THETA + self.space.width
+        cdef double length = self.scales[axis] * normal(rng)
+        cdef bint wild = False
+        for i in range(self.space.dimensions):
+            moved[i] = z[i] + length * self.axes[axis, i]
+            wild |= fabs(moved[i]) > FAR_TAIL and fabs(z[i]) < BULK
+        log_ratio[0] = -INFINITY
+        if not wild:
+            log_ratio[0] = self.space.log_latent(moved) - self.space.log_latent(z)
+        return 0
+
+    cdef int complete(self, double* candidate) except -1 nogil:
+        return complete_from_latent(self.space, candidate)
 
     cdef void learn(self, int64_t turn, bint accepted) noexcept nogil:
-        if self.tuning:
-            self.scales[turn % self.space.dimensions] *= 1.4 if accepted else 0.768
+        self.scales[turn % self.space.dimensions] *= GROWTH if accepted else SHRINKAGE
+
+
+cdef int check_shapes(Space space, const double[:, ::1] axes, const double[::1] scales) except -1:
+    if not space.dimensions == axes.shape[0] == axes.shape[1] == scales.shape[0]:
+        raise ValueError("the chain's steps are not those of this prior")
+    return 0
+
+
+cdef inline int complete_from_latent(Space space, double* candidate) except -1 nogil:
+    cdef double* theta = candidate + <int>THETA
+    space.transform(theta + space.width, theta, 1)
+    return space.admit(theta)
 
 
 @cython.final
@@ -74,7 +114,10 @@ cdef class UserMove(Move):
     cdef NumpyStream source
 
     def __init__(self, Space space, Columns free, proposal):
-        self.space, self.free, self.proposal, self.source = space, free, proposal, NumpyStream()
+        self.space = space
+        self.free = free
+        self.proposal = proposal
+        self.source = NumpyStream()
 
     cdef int propose(self, Rng* rng, int64_t turn, double* current, double* candidate,
                      double* log_ratio) except -1 nogil:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 2**35
 Loaded = TypeVar("Loaded")
 

@@ -1,168 +1,117 @@
-"""What `mcmc` and `metropolis` share: starts, the sampling stage and the check on it."""
+"""What `mcmc` and `metropolis` share: their chains' state, burn-in and sampling."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
 
 import numpy as np
 
-from oddsocks.core.chain import Count
-from oddsocks.core.trial import Field
-from oddsocks.methods.results import Result, collect, field
-from oddsocks.methods.target import Target
-from oddsocks.priors.prior import BoundPrior
-from oddsocks.runtime.job import THETA, Stage, Walk, total_counts
-from oddsocks.runtime.run import Run
-from oddsocks.validation import Signature, whole_number
+from oddsocks.adaptation.warmup import independence_share
+from oddsocks.loops.budget import Spent
+from oddsocks.loops.chains import (
+    ChainStage,
+    ChainState,
+    ChainTarget,
+    Moves,
+    account,
+    advance,
+    begin,
+    total_counts,
+)
+from oddsocks.loops.particles import Particles, joined
+from oddsocks.loops.run import Run
 
-MOST_CHAINS = 1000
-MOST_STEPS = 10**9  # a chain, in one stage
-
-
-class Schedule(NamedTuple):
-    draws: int
-    chains: int
-    warmup: int | None
-    thin: int
-    starts: np.ndarray | None  # theta for each chain
+WARM_UP_SECONDS_SHARE = 0.5
 
 
-def check_schedule(
-    prior: BoundPrior, draws: int, chains: Any, warmup: Any, thin: Any, start: Any
-) -> Schedule:
-    if not prior.free:
-        raise ValueError("prior fixes every parameter, which leaves a chain nothing to sample")
-    chains = whole_number("chains", chains, most=MOST_CHAINS)
-    thin = whole_number("thin", thin, most=max(MOST_STEPS // draws, 1))
-    warmup = None if warmup is None else whole_number("warmup", warmup, 0, MOST_STEPS)
-    if start is None:
-        return Schedule(draws, chains, warmup, thin, None)
-    points = [start] * chains if isinstance(start, Mapping) else start
-    if not isinstance(points, list | tuple) or not all(isinstance(p, Mapping) for p in points):
-        raise TypeError(f"start must be a dict, or a list with one dict a chain, not {start!r}")
-    if len(points) != chains:
-        raise ValueError(f"start has {len(points)} points for {chains} chains")
-    thetas, free = prior.sample(0, chains), prior.columns.select(prior.free)
-    for theta, point in zip(thetas, points, strict=True):
-        Signature(prior.free, tuple(prior.columns.places)).check("a chain", point, "start")
-        for name, place in free.places.items():
-            if np.shape(point[name]) != place.shape or (place.whole and np.any(point[name] % 1)):
-                kind = "whole" if place.whole else "real"
-                raise ValueError(f"start[{name!r}] must be {kind} and of shape {place.shape}")
-            theta[place.start : place.start + place.size] = np.ravel(point[name])
-        if not prior.space.holds(theta[None])[0]:
-            raise ValueError(f"start {dict(point)} lies outside the prior")
-    return Schedule(draws, chains, warmup, thin, thetas)
+class Phase(Enum):
+    AXES = "axes"
+    MIXTURE = "mixture"
+    BURN_IN = "burn-in"
+    SAMPLING = "sampling"
 
 
-def unscored_rows(run: Run, thetas: np.ndarray) -> np.ndarray:
-    """Full rows for given starts. They have no simulation, so the first match replaces them."""
-    job = run.job
-    head = np.zeros((len(thetas), THETA))
-    head[:, Field.TICKET], head[:, Field.DISTANCE] = -1, math.inf
-    latent = np.array([job.prior.locate(theta) for theta in thetas])
-    summaries = np.tile(job.metric.target if job.metric else [], (len(thetas), 1))
-    return np.hstack([head, thetas, latent, summaries])
+@dataclass(frozen=True, eq=False)
+class Chains:
+    """Several chains, part of the way through one stage."""
+
+    spent: Spent  # before this stage
+    target: ChainTarget
+    moves: Moves
+    states: tuple[ChainState, ...]
+    phase: Phase
+    thin: int = 1  # while sampling
+
+    @classmethod
+    def at(
+        cls,
+        spent: Spent,
+        target: ChainTarget,
+        moves: Moves,
+        starts: Particles,
+        scale: float,
+        phase: Phase,
+    ) -> Chains:
+        scales = [np.full(starts.dimensions, scale)] * len(starts)
+        return cls(spent, target, moves, begin(spent, starts, scales), phase)
+
+    @property
+    def total_spent(self) -> Spent:
+        return account(self.spent, self.states)
+
+    @property
+    def scales(self) -> np.ndarray:
+        return np.array([state.scales for state in self.states])
+
+    def next_stage(
+        self, phase: Phase, sources: Sequence[int] | None = None, scales: np.ndarray | None = None
+    ) -> Chains:
+        """A new stage, with a chain from where each of `sources` stands. By default, from each."""
+        states = self.states if sources is None else [self.states[i] for i in sources]
+        starts, spent = joined([state.current for state in states]), self.total_spent
+        each = [state.scales if scales is None else scales for state in states]
+        return replace(self, spent=spent, states=begin(spent, starts, each), phase=phase)
+
+    def with_tuned_share(self) -> Chains:
+        share = independence_share(total_counts(self.states), self.moves)
+        return replace(self, moves=replace(self.moves, independence_share=share))
 
 
-def jump_share(walks: tuple[Walk, ...], dimensions: int) -> float:
-    """How often to use the independence proposal, from how each kind of move did in warm-up."""
-    total = total_counts(walks)
-    leaps = (total[Count.LEAPS] + 1) / (total[Count.JUMPS] + 2)
-    strides = (total[Count.MOVES] - total[Count.LEAPS] + 1) / (
-        total[Count.STEPS] - total[Count.JUMPS] + 2
+def warm_up_is_late(run: Run) -> bool:
+    return run.budget.elapsed > WARM_UP_SECONDS_SHARE * run.budget.seconds
+
+
+def warm_up(
+    run: Run, chains: Chains, steps: int, *, thin: int, tuning: bool = False
+) -> Iterator[Chains]:
+    """One stage of warm-up. It ends early if it would leave no time for sampling."""
+    budget = _share_of_budget(run, chains)
+    stage = ChainStage(
+        "warm-up", chains.target, chains.moves, steps, thin, budget, tuning, keep_latent=True
     )
-    # An accepted jump gives a new draw, where a random walk needs about 2d accepted steps.
-    return float(np.clip(1 / (1 + (strides / (2 * dimensions) / leaps) ** 2), 0.1, 0.95))
+    for states in advance(run, stage, chains.states):
+        yield replace(chains, states=states)
+        if warm_up_is_late(run):
+            return
 
 
-def sample_chains(
-    run: Run, target: Target | None, stage: Stage, walks: list[Walk], draws: int, thin: int
-) -> Result:
-    stage = stage._replace(tuning=False, keep_latent=False, keep_summaries=stage.epsilon > 0)
-    run.snapshot = lambda: _result(run, target, stage, run.latest, thin)
-    finished = run.walk("sampling", stage, walks, draws * thin, thin)
-    found = _result(run, target, stage, finished, thin)
-    if found is None:
-        raise RuntimeError(
-            f"the budget of {run.budget:,} simulations ended before sampling began: "
-            "raise simulations, or lower warmup"
-        )
-    if any(walk.current[Field.DISTANCE] == math.inf for walk in finished):
-        raise RuntimeError(
-            "a chain never matched observed from its start: leave out start, or raise epsilon"
-        )
-    assert found.repeats is not None
-    if (length := found.repeats.sum() // len(walks)) < draws:
-        warning = (
-            f"the budget of {run.budget:,} simulations gave {length:,} of {draws:,} draws a chain: "
-            "raise simulations"
-        )
-        return found._replace(warning=warning)
-    return found._replace(warning=found.warning or _diagnose(run, found, finished, draws))
+def sample(run: Run, chains: Chains, steps: int) -> Iterator[Chains]:
+    """Nothing is tuned here, so each chain leaves its target invariant."""
+    target = chains.target
+    stage = ChainStage(
+        "sampling",
+        target,
+        chains.moves,
+        steps,
+        chains.thin,
+        _share_of_budget(run, chains),
+        keep_summaries=target.tolerance > 0,
+    )
+    for states in advance(run, stage, chains.states):
+        yield replace(chains, states=states)
 
 
-def runs_of(walks: Sequence[Walk], length: int) -> tuple[list[np.ndarray], np.ndarray]:
-    """The rows of each chain's first `length` draws, and how many draws each row lasts."""
-    blocks: list[np.ndarray] = []
-    repeats: list[np.ndarray] = []
-    for walk in walks:
-        end, first = length, len(blocks)
-        for rows in reversed(walk.rows):
-            positions = field([rows], Field.LOG_WEIGHT, whole=True)
-            if count := np.searchsorted(positions, end):
-                blocks.insert(first, rows[:count])
-                repeats.insert(first, np.diff(positions[:count], append=end).astype(np.int32))
-                end = positions[0]
-    return blocks, np.concatenate(repeats)
-
-
-def _result(
-    run: Run, target: Target | None, stage: Stage, walks: tuple[Walk, ...], thin: int
-) -> Result | None:
-    """Chains of equal length. A chain that has not begun, as after an early Ctrl-C, is left out."""
-    walks = tuple(walk for walk in walks if walk.rows)
-    if not walks:
-        return None
-    length = min(int(walk.counts[Count.STEPS]) for walk in walks) // thin
-    rows, repeats = runs_of(walks, length)
-    total = total_counts(walks)
-    rate = float(total[Count.MOVES] / total[Count.STEPS])
-    found = collect(run, rows, target, stage.epsilon, acceptance_rate=rate, chains=len(walks))
-    return found._replace(repeats=repeats)
-
-
-def _diagnose(run: Run, found: Result, walks: tuple[Walk, ...], draws: int) -> str | None:
-    """A quick look, at no more than 2,000 draws a chain. The printed table has the full R-hat."""
-    assert found.repeats is not None
-    if (
-        abs(run.job.latent(np.array([walk.current for walk in walks]))) > 36
-    ).any() and not run.job.proposal:
-        return (
-            "the chains lie where the prior's probability is below 1e-280, and some distributions "
-            "cannot be computed any further out: check the prior's scale"
-        )
-    if draws < 20:
-        return None
-    cure = "raise warmup and draws, or give a start near the posterior's bulk"
-    if run.job.proposal is not None:
-        cure = "change the proposal's step size, or leave proposal out"
-    elif run.job.metric is not None:
-        cure = "raise draws, thin, simulations or epsilon, or use smc"
-    fewest = min(int(walk.counts[Count.MOVES]) for walk in walks)
-    stay = int(found.repeats.max())
-    if fewest < 3 or stay > max(draws // 4, 50):
-        return f"a chain stuck at one point for {stay:,} of its {draws:,} draws: {cure}"
-
-    half = min(draws // 2, 1000)
-    places = np.arange(len(walks))[:, None] * draws + np.arange(2 * half) * draws // (2 * half)
-    rows = np.searchsorted(found.repeats.cumsum(dtype=int), places.reshape(-1, half), "right")
-    for name in run.job.prior.free:
-        halves = found.values[name][rows].reshape(*rows.shape, -1).astype(float)
-        within, between = halves.var(axis=1).mean(axis=0), halves.mean(axis=1).var(axis=0, ddof=1)
-        rhat = np.sqrt(1 + between / np.maximum(within, 1e-9 * between + 1e-300)).max()
-        if rhat > 1.05:
-            return f"the chains disagree about {name} (split R-hat {rhat:.3g}): {cure}"
-    return None
+def _share_of_budget(run: Run, chains: Chains) -> int:
+    return (run.budget.simulations - chains.spent.simulations) // len(chains.states)

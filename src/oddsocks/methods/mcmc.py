@@ -1,109 +1,224 @@
-"""ABC-MCMC (Marjoram et al. 2003), started and tuned by the pilots."""
+"""ABC-MCMC (Marjoram et al. 2003). The pilots choose its tolerance, its moves and its starts."""
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from oddsocks.core.mixture import Mixture
-from oddsocks.methods.chains import MOST_STEPS, Schedule, jump_share, sample_chains, unscored_rows
-from oddsocks.methods.pilot import Plan, Pool, plan_particles
-from oddsocks.methods.proposal import moments
-from oddsocks.methods.results import Result
-from oddsocks.methods.screen import explore, fit_screen
-from oddsocks.methods.target import Target, nothing_accepted, prepare
-from oddsocks.methods.warmup import principal_axes
-from oddsocks.runtime.job import Gaussians, Walk
-from oddsocks.runtime.run import Run
+from oddsocks.adaptation import warmup
+from oddsocks.adaptation.population import Population
+from oddsocks.adaptation.tolerances import candidates, efficiency, first_where
+from oddsocks.core.kernel import Kernel
+from oddsocks.core.streams import Purpose, generator
+from oddsocks.distances.scaling import Scaling
+from oddsocks.loops.budget import Spent
+from oddsocks.loops.chains import MOST_STEPS, ChainTarget, Moves
+from oddsocks.loops.particles import Particles, unscored
+from oddsocks.loops.proposal import Gaussian, Proposal
+from oddsocks.loops.run import Run
+from oddsocks.methods.base import AbcMethod, Result, Steps
+from oddsocks.methods.chain_results import chain_result
+from oddsocks.methods.chain_settings import ChainSettings
+from oddsocks.methods.chains import Chains, Phase, sample, warm_up
+from oddsocks.methods.exact_match import refuse_real_values
+from oddsocks.methods.pilots import Goal, Pilots, explore
+from oddsocks.methods.results import about_target, nothing_accepted
+from oddsocks.methods.screen import rehearsed, screen_shape
+
+PILOT_SHARE = 0.3  # of a budget, at most
+# From a budget, the tolerance is the one whose proposal would give this many effective draws, or
+# `draws` if that is more, unless that takes over this share of the simulations.
+EFFECTIVE_DRAWS, LARGEST_EFFICIENCY = 3000, 0.3
+# The pilots' starts are posterior draws already, so a short burn-in only has to tune the moves.
+BURN_IN, BURN_IN_FROM_STARTS, LONGEST_BURN_IN, BURN_IN_SHARE = 200, 1000, 5000, 0.05
+FIRST_INDEPENDENCE_SHARE = 0.8
+START_WIDTHS = (0.001, 0.01, 0.1)  # in the latent space, of a first proposal around given starts
+MOST_START_CENTRES = 8
 
 
-def mcmc(run: Run, target: Target, schedule: Schedule) -> Result:
-    target = prepare(run, target)
-    draws, chains, warmup, thin, starts = schedule
-    job, dimensions = run.job, run.job.prior.space.dimensions
-    given = None if starts is None else unscored_rows(run, starts)
-    pool = Pool(run, target, None if given is None else _around(job.latent(given)))
-    if given is None or job.proposal is None or target.epsilon is None or job.surrogate:
-        pool = explore(pool, _plan(run, target, schedule))
-        if not pool.hits:
-            raise nothing_accepted(run.simulations, target, pool.closest)
-    epsilon = pool.goal
-    stage = target.stage(pool.proposal, epsilon=epsilon, jump_share=0.8)
-    if len(pool.rows):
-        rows, weights = pool.within(pool.tolerance)
-        spread = moments(job.latent(rows), weights)[1] if len(rows) > 2 * dimensions else None
-        stage = stage._replace(axes=principal_axes(spread, job.prior.space.is_flat))
-        stage = stage._replace(proposal=_unstick(run, pool.proposal, rows, weights))
-        if job.surrogate is not None:
-            stage = stage._replace(screen=fit_screen(run, rows, weights))
-    if given is None:
-        given = _pick_starts(run, *pool.within(epsilon), chains)
-    walks = [Walk.begin(row, np.full(dimensions, 2.4)) for row in given]
+@dataclass(frozen=True, eq=False)
+class McmcState:
+    pilots: Pilots
+    chains: Chains | None = None
 
-    if warmup is None:
-        # The pilots' starts are posterior draws already.
-        warmup = min(max(draws * thin // 20, 200 if starts is None else 1000), 5000)
-        warmup = min(warmup, run.left // (10 * chains))
-    if warmup:
-        warmed = run.walk("warm-up", stage._replace(keep_summaries=False), walks, warmup, warmup)
-        walks, stage = list(warmed), stage._replace(jump_share=jump_share(warmed, dimensions))
-    if target.epsilon is None:  # the budget is spent on more steps between draws
-        thin = max(thin, min(run.left // chains, MOST_STEPS) // draws)
-    return sample_chains(run, target, stage, walks, draws, thin)
+    @property
+    def scaling(self) -> Scaling:
+        return self.pilots.scaling
+
+    @property
+    def total_spent(self) -> Spent:
+        return self.pilots.total_spent if self.chains is None else self.chains.total_spent
 
 
-def _plan(run: Run, target: Target, schedule: Schedule) -> Plan:
-    """From a budget, the tolerance is the one that lets the chains move about 2,000 times."""
-    steps = schedule.draws * schedule.thin * schedule.chains
-    allowance = run.left // 5 if target.epsilon is None else run.left // 2
-    rate = 0.0
-    if target.epsilon is None:
-        allowance = max(min(allowance, run.left - steps * 9 // 8), run.left // 20)
-        # About half of the hits become moves.
-        rate = min(2 * max(2000, schedule.draws) / max(run.left - allowance, 1), 0.4)
-    else:
-        allowance = min(
-            allowance, max(steps, 10_000), max(run.left - steps * 9 // 8, run.left // 20)
-        )
-    return Plan(plan_particles(run), 50, allowance, lambda pool: rate, need_hit=True)
+@dataclass(frozen=True, eq=False)
+class Mcmc(AbcMethod[McmcState]):
+    name = "mcmc"
+    state_type = McmcState
+    settings: ChainSettings
+
+    def fixed_settings(self) -> dict[str, object]:
+        return self.settings.by_name()
+
+    def start(self, run: Run) -> McmcState:
+        spent = refuse_real_values(run, self.target)
+        pilots = Pilots(spent, self.target.scaling, learning=self.target.learns_distance)
+        if self.settings.starts is not None:
+            pilots = replace(pilots, proposal=_around(self._given_starts(run).latent))
+        return McmcState(rehearsed(run, self._goal(run, spent), pilots))
+
+    def steps(self, run: Run, state: McmcState) -> Steps[McmcState]:
+        if state.chains is None:
+            if self._needs_pilots(run):
+                for pilots in explore(run, self._goal(run, state.pilots.spent), state.pilots):
+                    yield (state := McmcState(pilots))
+            yield (state := replace(state, chains=self._begin_burn_in(run, state.pilots)))
+
+        chains = state.chains
+        assert chains is not None
+        if chains.phase == Phase.BURN_IN:
+            steps = self._burn_in(run, chains)
+            for chains in warm_up(run, chains, steps, thin=max(steps, 1)):  # noqa: B020
+                yield replace(state, chains=chains)
+            chains = self._begin_sampling(run, chains)
+
+        for chains in sample(run, chains, self._sampling_steps(run, chains)):  # noqa: B020
+            yield replace(state, chains=chains)
+
+    def result(self, run: Run, state: McmcState) -> Result:
+        result = chain_result(run, self.name, state.chains, self.draws)
+        assert state.chains is not None
+        tolerance = state.chains.target.tolerance
+        about = about_target(result.about, run.problem, self.target, state.scaling, tolerance)
+        return result._replace(about=about)
+
+    def reopened(self, run: Run, state: McmcState) -> McmcState | None:
+        """At a smaller tolerance the chains begin again, from where the pilots had got to."""
+        tolerance, chains = self.target.tolerance, state.chains
+        if chains is not None and tolerance in (None, chains.target.tolerance):
+            return state
+        if tolerance is not None and tolerance > state.pilots.tolerance:
+            return None
+        pilots = state.pilots
+        if chains is not None:
+            pilots = replace(pilots, spent=chains.total_spent)
+        learning = pilots.learning and tolerance is None
+        return McmcState(replace(pilots, learning=learning, unaffordable=0))
+
+    def _needs_pilots(self, run: Run) -> bool:
+        left_open = self.settings.starts, run.problem.user_move, self.target.tolerance
+        return any(choice is None for choice in left_open) or run.problem.surrogate is not None
+
+    def _goal(self, run: Run, spent: Spent) -> Goal:
+        steps = self.draws * self.settings.thin * self.settings.chains
+        draws = 0.0
+        if self.target.tolerance is None:
+            draws = max(EFFECTIVE_DRAWS, self.draws)
+            draws = min(draws, LARGEST_EFFICIENCY * (1 - PILOT_SHARE) * run.budget.simulations)
+        reserve = math.ceil(steps * (1 + 2 * BURN_IN_SHARE))
+        return Goal(self.target, draws, PILOT_SHARE, reserve, needs_hit=True)
+
+    def _given_starts(self, run: Run) -> Particles:
+        """They have no simulation, so the first candidate that matches replaces each."""
+        thetas, problem = self.settings.starts, run.problem
+        assert thetas is not None
+        latent = np.array([problem.bound_prior.locate(theta) for theta in thetas])
+        return unscored(thetas, latent, problem.abc_metric.form.size, np.full(len(thetas), np.inf))
+
+    def _begin_burn_in(self, run: Run, pilots: Pilots) -> Chains:
+        kernel, space, population = self.target.kernel, run.problem.space, pilots.population
+        goal = self._goal(run, pilots.spent)
+        tolerance, moves = goal.floor, Moves(warmup.prior_axes(space))
+        if self._needs_pilots(run):
+            if population is None or not pilots.has_hit(self.target):
+                raise nothing_accepted(pilots.spent.simulations, pilots.scaling, pilots.closest)
+            if self.target.tolerance is None:
+                tolerance = _affordable_tolerance(run, goal, pilots, population)
+            moves = fitted_moves(run, population, pilots.proposal, kernel, pilots.tolerance)
+        if self.settings.starts is not None:
+            starts = self._given_starts(run)
+        else:
+            assert population is not None
+            starts = _pick(
+                run,
+                population.particles,
+                population.weights(kernel, tolerance),
+                self.settings.chains,
+            )
+        target = ChainTarget(kernel, pilots.scaling, tolerance)
+        return Chains.at(pilots.spent, target, moves, starts, warmup.STRIDE, Phase.BURN_IN)
+
+    def _burn_in(self, run: Run, chains: Chains) -> int:
+        if self.settings.warmup is not None:
+            return self.settings.warmup
+        fewest = BURN_IN if self.settings.starts is None else BURN_IN_FROM_STARTS
+        steps = np.clip(BURN_IN_SHARE * self.draws * self.settings.thin, fewest, LONGEST_BURN_IN)
+        return int(min(steps, 2 * BURN_IN_SHARE * self._left_for_each(run, chains.spent)))
+
+    def _begin_sampling(self, run: Run, chains: Chains) -> Chains:
+        if any(state.counts.steps for state in chains.states):
+            chains = chains.with_tuned_share()
+        chains, thin = chains.next_stage(Phase.SAMPLING), self.settings.thin
+        if self._spends_all(run, chains):
+            thin = max(thin, self._left_for_each(run, chains.spent) // self.draws)
+            if run.budget.seconds < math.inf:  # the pace may yet fall
+                thin = max(self.settings.thin, thin // 4)
+        return replace(chains, thin=thin)
+
+    def _spends_all(self, run: Run, chains: Chains) -> bool:
+        """A budget alone is spent on more steps between draws, but time not on an exact match."""
+        exact_in_time = run.budget.only_timed and chains.target.tolerance == 0
+        return self.target.tolerance is None and not exact_in_time
+
+    def _sampling_steps(self, run: Run, chains: Chains) -> int:
+        draws = self.draws
+        if self._spends_all(run, chains):
+            left = (run.budget.simulations - chains.spent.simulations) // self.settings.chains
+            draws = max(draws, min(left, MOST_STEPS) // chains.thin)
+        return draws * chains.thin
+
+    def _left_for_each(self, run: Run, spent: Spent) -> int:
+        left = run.budget.total(spent.simulations) - spent.simulations
+        return min(left // self.settings.chains, MOST_STEPS)
 
 
-def _around(points: np.ndarray) -> Gaussians:
-    """A first proposal that looks near the user's starts, at several scales."""
-    points = np.unique(points, axis=0)[:8]
-    widths = np.repeat([0.001, 0.01, 0.1], len(points))
-    roots = widths[:, None, None] * np.eye(points.shape[1])
-    shares = np.full(len(widths), 0.5 / len(widths))
-    return Gaussians(np.arange(points.shape[1]), shares, np.tile(points, (3, 1)), roots)
+def fitted_moves(
+    run: Run, population: Population, proposal: Proposal, kernel: Kernel, tolerance: float
+) -> Moves:
+    particles, weights = population.particles, population.weights(kernel, tolerance)
+    return Moves(
+        warmup.sample_axes(run.problem.space, particles.latent, weights),
+        proposal,
+        FIRST_INDEPENDENCE_SHARE,
+        screen_shape(run, particles, weights),
+    )
 
 
-def _unstick(
-    run: Run, proposal: Gaussians | None, rows: np.ndarray, weights: np.ndarray
-) -> Gaussians | None:
-    """Gives the prior the share at which a chain stays least long where it is, on average.
-
-    A chain suffers more than SMC from a large weight w = prior / proposal: it leaves such a point
-    at a rate that is proportional to the posterior mean of 1 / max(w, w').
-    """
-    if proposal is None:
-        return None
-    space, z = run.job.prior.space, run.job.latent(rows)
-    # The pilots' proposal was cut to the prior, and is again here.
-    mixture = Mixture(space, proposal)
-    inside, ratios = mixture.sample(run.job.key, 256)[1], np.exp(-mixture.log_weights(z).clip(-300))
-    order = np.argsort(ratios)
-    ratios, weights = ratios[order], weights[order] / weights.sum()
-
-    def stay(share: float) -> float:
-        mixed = (share + (1 - share) * ratios) / (share + (1 - share) * inside)
-        return float(weights @ (1 / ((weights * mixed).cumsum() + mixed * (1 - weights.cumsum()))))
-
-    share = min((0, 0.2, 0.4, 0.6), key=stay)
-    if stay(1) < 1.5 * stay(share):  # the particles flatter a fit, and the prior is cheaper to draw
-        return None
-    return proposal._replace(shares=(1 - share) * proposal.shares)
+def _affordable_tolerance(run: Run, goal: Goal, pilots: Pilots, population: Population) -> float:
+    spent, kernel = pilots.spent.simulations, goal.target.kernel
+    left = run.budget.total(spent) - spent
+    wanted = min(goal.draws, LARGEST_EFFICIENCY * left)
+    draws_for_each = efficiency(population, kernel, pilots.recent[-1], run.problem.space)
+    tolerances = candidates(population.particles.distance, kernel, pilots.tolerance)
+    place = first_where(tolerances, lambda tolerance: draws_for_each(tolerance) * left >= wanted)
+    return float(tolerances[min(place, len(tolerances) - 1)])
 
 
-def _pick_starts(run: Run, rows: np.ndarray, weights: np.ndarray, chains: int) -> np.ndarray:
-    """By weight, and without replacement while there are enough."""
-    race = np.random.default_rng(run.job.key).exponential(size=len(rows)) / (weights + 1e-300)
-    return rows[np.resize(np.argsort(race), chains)]
+def _around(points: np.ndarray) -> Proposal:
+    """Half of it looks near the user's starts, at several scales, and half is the prior."""
+    active = np.arange(points.shape[1])
+    gaussians = tuple(
+        Gaussian(active, centre, width * np.eye(len(active)))
+        for centre in np.unique(points, axis=0)[:MOST_START_CENTRES]
+        for width in START_WIDTHS
+    )
+    return Proposal(gaussians, (0.5 / len(gaussians),) * len(gaussians))
+
+
+def _pick(run: Run, particles: Particles, weights: np.ndarray, count: int) -> Particles:
+    """By weight, and without replacement while there are enough (Efraimidis and Spirakis 2006)."""
+    possible = np.flatnonzero(weights)
+    arrivals = generator(run.problem.seed, Purpose.STARTS).exponential(size=len(possible))
+    order = np.argsort(np.log(arrivals) - np.log(weights[possible]))
+    return particles[possible[np.resize(order, count)]]

@@ -1,66 +1,280 @@
-"""Metropolis-Hastings on the model's own likelihood."""
+"""Metropolis-Hastings on the model's own likelihood, with a warm-up in three phases.
+
+1. Axes: windows of growing length, each of which tunes a step along every axis and then turns the
+   axes to the draws' covariance (Haario et al. 2001, in the windows of Stan).
+2. Mixture: rounds that fit an independence proposal to the draws, which its jumps then improve.
+3. Burn-in, in place of both, for a proposal of the user's own.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsocks.core.kernel import Kernel
-from oddsocks.core.trial import Field
-from oddsocks.methods.chains import Schedule, sample_chains, unscored_rows
-from oddsocks.methods.results import Result
-from oddsocks.methods.warmup import warm_up
-from oddsocks.runtime.job import Stage, Walk
-from oddsocks.runtime.run import Run
-from oddsocks.runtime.selection import Selection
+from oddsocks.adaptation import warmup
+from oddsocks.core.streams import Purpose, generator
+from oddsocks.loops.accepted import Accepted, StoppingRule
+from oddsocks.loops.budget import Spent
+from oddsocks.loops.chains import ChainTarget, Moves, total_counts
+from oddsocks.loops.importance import ImportanceStage, accept_reject
+from oddsocks.loops.particles import Particles, joined, unscored
+from oddsocks.loops.run import Run
+from oddsocks.methods.base import Method, NoDraws, Result, Steps
+from oddsocks.methods.chain_results import chain_result, runs_of
+from oddsocks.methods.chain_settings import ChainSettings
+from oddsocks.methods.chains import Chains, Phase, sample, warm_up, warm_up_is_late
+
+# Many short chains find more modes than a few long ones, for the same steps in all.
+MOST_EXPLORERS, EXPLORED_DIMENSIONS = 32, 96
+FEWEST_EXPLORER_SWEEPS = 150
+SEARCH, SEARCH_FOR_A_CHAIN, SEARCH_SECONDS_SHARE = 200, 20, 0.1  # draws from the prior
+
+# A sweep is one step along each axis.
+FIRST_SWEEPS, WINDOW_GROWTH, FEWEST_WINDOWS, MOST_WINDOWS = 40, 1.3, 3, 16
+SETTLED_CHANGE = 2.5  # the most that a window may have changed a variance, as a factor
+STRANDED = 20  # log mass below the best chain's, and 2 more for each dimension
+
+MOST_ROUNDS, ROUND_GROWTH = 6, 1.4
+FIXED_ROUNDS, FIXED_ROUND_SHARE = 2, 0.2  # of a warm-up whose length the user gave
+FEWEST_ROUND_SWEEPS = 4
+GOOD_ACCEPTANCE = (0.75, 0.6)  # of the independence proposals: in the first round, and later
+BURN_IN, BURN_IN_SHARE = 1000, 0.1
 
 
-def metropolis(run: Run, schedule: Schedule) -> Result:
-    draws, chains, warmup, thin, starts = schedule
-    dimensions = run.job.prior.space.dimensions
-    if run.job.proposal is not None:
-        rows = _find_starts(run, chains) if starts is None else _score_starts(run, starts)
-        stage = Stage(Kernel.LIKELIHOOD, None)
-        walks = [Walk.begin(row, np.ones(dimensions)) for row in rows]
-        if warmup := max(1000, draws * thin // 10) if warmup is None else warmup:
-            walks = list(run.walk("warm-up", stage, walks, warmup, warmup))
-    elif starts is not None:
-        stage, walks = warm_up(run, _score_starts(run, starts), warmup, regroup=False)
-    else:
-        # Many short chains find more modes than a few long ones, for the same steps in all.
-        explorers = min(32, 96 // dimensions)
-        if warmup is not None:
-            explorers = min(explorers, warmup * chains // (150 * dimensions))
-        explorers = max(explorers, chains)
-        steps = None if warmup is None else warmup * chains // explorers
-        stage, walks = warm_up(run, _find_starts(run, explorers), steps, regroup=True)
-    return sample_chains(run, None, stage, walks[:chains], draws, thin)
+@dataclass(frozen=True, eq=False)
+class MetropolisState:
+    search: Accepted | None  # for starts, until there are chains
+    chains: Chains | None = None
+    windows: int = 0
+    rounds: int = 0
+    log_density: float = -math.inf  # typical of the latest window
+    scaling: None = None
+
+    @property
+    def total_spent(self) -> Spent:
+        if self.chains is not None:
+            return self.chains.total_spent
+        return Spent() if self.search is None else self.search.added_to(Spent())
 
 
-def _find_starts(run: Run, count: int) -> np.ndarray:
-    """Draws from the prior with a likelihood above 0: half the best of many, half as they came."""
-    stage = Stage(Kernel.LIKELIHOOD, None)
-    tally = run.sweep("starts", stage, Selection(20 * count + 200, math.inf))
-    if not tally.hits:
-        tally = run.sweep("starts", stage, Selection(run.left, math.inf, count), guarded=True)
-    if not tally.hits:
-        raise RuntimeError(
-            f"the log-likelihood was -inf or NaN at all of {run.simulations:,} draws from the "
-            "prior: check that the model can produce observed, or give a start"
+@dataclass(frozen=True, eq=False)
+class Metropolis(Method[MetropolisState]):
+    name = "metropolis"
+    state_type = MetropolisState
+    settings: ChainSettings
+
+    def fixed_settings(self) -> dict[str, object]:
+        return self.settings.by_name()
+
+    def start(self, run: Run) -> MetropolisState:
+        if self.settings.starts is None:
+            return MetropolisState(Accepted(0))
+        return self.started_at(run, Spent(), _scored(run, self.settings.starts))
+
+    def started_at(self, run: Run, spent: Spent, starts: Particles) -> MetropolisState:
+        phase = Phase.AXES if run.problem.user_move is None else Phase.BURN_IN
+        moves = Moves(warmup.prior_axes(run.problem.space))
+        return MetropolisState(None, Chains.at(spent, ChainTarget(), moves, starts, 1.0, phase))
+
+    def steps(self, run: Run, state: MetropolisState) -> Steps[MetropolisState]:
+        if state.search is not None:
+            for search in _search(run, state.search, self._explorers(run)):
+                yield (state := MetropolisState(search))
+            yield (state := self._start_from_search(run, state))
+
+        while (chains := state.chains) and chains.phase != Phase.SAMPLING:
+            steps, tuning = self._length(state, chains), chains.phase == Phase.AXES
+            sweep = min(run.problem.space.dimensions, max(steps, 1))
+            for chains in warm_up(run, chains, steps, thin=sweep, tuning=tuning):  # noqa: B020
+                yield replace(state, chains=chains)
+            if chains.phase == Phase.BURN_IN or warm_up_is_late(run) or not steps:
+                state = replace(state, chains=self._begin_sampling(chains))
+            elif chains.phase == Phase.AXES:
+                state = self._after_window(run, state, chains, _trace(run, chains, sweep))
+            else:
+                state = self._after_round(run, state, chains, _trace(run, chains, sweep))
+            yield state
+
+        assert chains is not None
+        for chains in sample(run, chains, self.draws * chains.thin):  # noqa: B020
+            yield replace(state, chains=chains)
+
+    def result(self, run: Run, state: MetropolisState) -> Result:
+        return chain_result(run, self.name, state.chains, self.draws)
+
+    # The schedule
+
+    def _explorers(self, run: Run) -> int:
+        """Chains in warm-up."""
+        chains, steps, dimensions = (
+            self.settings.chains,
+            self.settings.warmup,
+            run.problem.space.dimensions,
         )
-    rows = tally.merged()
-    best = np.argsort(rows[:, Field.DISTANCE], kind="stable")[: (count + 1) // 2]
-    return rows[np.resize(np.concatenate([best, np.delete(np.arange(len(rows)), best)]), count)]
+        if run.problem.user_move is not None:
+            return chains
+        count = min(MOST_EXPLORERS, EXPLORED_DIMENSIONS // dimensions)
+        if steps is not None:
+            count = min(count, steps * chains // (FEWEST_EXPLORER_SWEEPS * dimensions))
+        return max(count, chains)
+
+    def _given_steps(self, chains: Chains) -> int | None:
+        """The user's warm-up, shared among the explorers."""
+        if self.settings.warmup is None:
+            return None
+        return self.settings.warmup * self.settings.chains // len(chains.states)
+
+    def _windows(self, chains: Chains) -> list[int]:
+        """The steps of each. A warm-up of given length ends with one that takes what is left."""
+        dimensions, steps = len(chains.moves.axes), self._given_steps(chains)
+        lengths = [int(FIRST_SWEEPS * WINDOW_GROWTH**n) * dimensions for n in range(MOST_WINDOWS)]
+        if steps is None:
+            return lengths
+        left = steps - FIXED_ROUNDS * int(FIXED_ROUND_SHARE * steps)
+        taken: list[int] = []
+        for length in lengths[:-1]:
+            if left - sum(taken) < 2 * length:
+                break
+            taken.append(length)
+        return [*taken, left - sum(taken)]
+
+    def _length(self, state: MetropolisState, chains: Chains) -> int:
+        """The steps of the stage that `chains` are in."""
+        steps, windows = self._given_steps(chains), self._windows(chains)
+        if chains.phase == Phase.BURN_IN:
+            usual = max(BURN_IN, int(BURN_IN_SHARE * self.draws * self.settings.thin))
+            return usual if steps is None else steps
+        last = windows[min(state.windows, len(windows) - 1)]
+        if chains.phase == Phase.AXES:
+            return last
+        if steps is not None:
+            return int(FIXED_ROUND_SHARE * steps)
+        return int(last / WINDOW_GROWTH * ROUND_GROWTH**state.rounds)
+
+    # The updates
+
+    def _start_from_search(self, run: Run, state: MetropolisState) -> MetropolisState:
+        """Half from the best of the draws, and half from the others as they came."""
+        if state.search is None or not state.search.hits:
+            raise NoDraws(
+                f"the log-likelihood was -inf or NaN at all of {state.total_spent.simulations:,} "
+                "draws from the prior: check that the model can produce observed, or give a start"
+            )
+        found, count = state.search.particles, self._explorers(run)
+        best = np.argsort(found.distance, kind="stable")[: math.ceil(count / 2)]
+        order = np.concatenate([best, np.delete(np.arange(len(found)), best)])
+        return self.started_at(run, state.total_spent, found[np.resize(order, count)])
+
+    def _after_window(
+        self, run: Run, state: MetropolisState, chains: Chains, trace: Trace
+    ) -> MetropolisState:
+        windows, dimensions = state.windows + 1, len(chains.moves.axes)
+        sources = np.arange(len(chains.states))
+        if self.settings.starts is None and windows >= FEWEST_WINDOWS:
+            sources = _regrouped(trace.log_densities, chains.scales)
+        latent = trace.latent[sources]
+        late = latent[:, latent.shape[1] // 3 :]
+        axes = warmup.reshaped_axes(chains.moves.axes, chains.scales[sources], late)
+        log_density = float(np.median(trace.log_densities[sources]))
+        settled = (
+            self.settings.warmup is None
+            and windows >= FEWEST_WINDOWS
+            and warmup.largest_change(chains.moves.axes, axes) < SETTLED_CHANGE
+            and log_density < state.log_density + 1 + dimensions / 10  # it has stopped climbing
+        )
+        chains = chains.next_stage(Phase.AXES, list(sources), np.full(dimensions, warmup.STRIDE))
+        chains = replace(chains, moves=Moves(axes))
+        state = replace(state, chains=chains, windows=windows, log_density=log_density)
+        if settled or windows >= len(self._windows(chains)):
+            return self._next_round(run, state, chains, latent)
+        return state
+
+    def _after_round(
+        self, run: Run, state: MetropolisState, chains: Chains, trace: Trace
+    ) -> MetropolisState:
+        counts, chains = total_counts(chains.states), chains.with_tuned_share()
+        if self.settings.warmup is None:
+            enough = GOOD_ACCEPTANCE[min(state.rounds, 1)] * counts.independence_proposed
+            over = counts.independence_accepted > enough or state.rounds + 1 >= MOST_ROUNDS
+        else:
+            over = state.rounds + 1 >= FIXED_ROUNDS
+        if over:
+            return replace(state, chains=self._begin_sampling(chains))
+        return self._next_round(run, replace(state, rounds=state.rounds + 1), chains, trace.latent)
+
+    def _next_round(
+        self, run: Run, state: MetropolisState, chains: Chains, latent: np.ndarray
+    ) -> MetropolisState:
+        following = chains.next_stage(Phase.MIXTURE)
+        if self._length(state, following) < FEWEST_ROUND_SWEEPS * latent.shape[2]:
+            return replace(state, chains=self._begin_sampling(chains))
+        rng = generator(run.problem.seed, Purpose.CLUSTERING, state.rounds)
+        late = latent[:, latent.shape[1] // 4 :]
+        proposal = warmup.independence_proposal(run.problem.space, late, rng)
+        moves = Moves(chains.moves.axes, proposal, independence_share=0.5)
+        return replace(state, chains=replace(following, moves=moves))
+
+    def _begin_sampling(self, chains: Chains) -> Chains:
+        typical_scales = np.exp(np.log(chains.scales).mean(axis=0))
+        chains = chains.next_stage(Phase.SAMPLING, range(self.settings.chains), typical_scales)
+        return replace(chains, thin=self.settings.thin)
 
 
-def _score_starts(run: Run, thetas: np.ndarray) -> np.ndarray:
-    job = run.job
-    rows = unscored_rows(run, thetas)
-    scores = job.model.likelihood(job.prior.columns, job.observation).run(thetas)
-    if not np.isfinite(scores).all():
-        point = job.prior.columns.split(thetas[~np.isfinite(scores)][:1])
+def _search(run: Run, search: Accepted, chains: int) -> Iterator[Accepted]:
+    """Draws from the prior. If a first few hundred are all impossible, until enough are not."""
+    stage = ImportanceStage("starts", None)
+    first = StoppingRule(
+        SEARCH + SEARCH_FOR_A_CHAIN * chains,
+        math.inf,
+        deadline=run.budget.deadline(SEARCH_SECONDS_SHARE),
+    )
+    for search in accept_reject(run, stage, first, search):  # noqa: B020
+        yield search
+    if search.hits and search.done <= first.simulations:
+        return
+    longer = StoppingRule(run.budget.simulations, math.inf, hits=chains)
+    for search in accept_reject(run, stage, longer, search):  # noqa: B020
+        yield search
+        if not search.hits and run.budget.out_of_patience(search.done, search.done):
+            return
+
+
+def _scored(run: Run, thetas: np.ndarray) -> Particles:
+    """The user's starts."""
+    problem = run.problem
+    log_likelihoods = problem.likelihood().run(thetas, problem.key(Purpose.STARTS))
+    if (impossible := ~np.isfinite(log_likelihoods)).any():
+        point = problem.prior.columns.split(thetas[impossible][:1])
         shown = {name: value[0].tolist() for name, value in point.items()}
         raise ValueError(f"start {shown} cannot produce observed: choose another, or leave it out")
-    rows[:, Field.DISTANCE] = -scores
-    return rows
+    latent = np.array([problem.bound_prior.locate(theta) for theta in thetas])
+    return unscored(thetas, latent, 0, -log_likelihoods)
+
+
+@dataclass(frozen=True)
+class Trace:
+    latent: np.ndarray  # (chains, draws, dimensions)
+    log_densities: np.ndarray  # of the posterior: each chain's mean over its second half
+
+
+def _trace(run: Run, chains: Chains, thin: int) -> Trace:
+    length = chains.states[0].counts.steps // thin
+    blocks, repeats = runs_of(chains.states, thin, length)
+    draws = joined(blocks)[np.repeat(np.arange(len(repeats)), repeats)]
+    log_prior = -0.5 * (draws.latent[:, ~run.problem.space.is_flat] ** 2).sum(axis=1)
+    log_densities = (log_prior - draws.distance.clip(max=1e300)).reshape(-1, length)
+    latent = draws.latent.reshape(len(chains.states), length, -1)
+    return Trace(latent, log_densities[:, length // 2 :].mean(axis=1))
+
+
+def _regrouped(log_densities: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """For each chain, the one to go on from: itself, unless it is stranded far below the others."""
+    # Log mass, so that a narrow mode does not look better than a wide one for its height alone.
+    masses = log_densities + np.log(scales).sum(axis=1)
+    good = np.flatnonzero(masses > masses.max() - STRANDED - 2 * scales.shape[1])
+    sources = np.resize(good, len(masses))
+    sources[good] = good
+    return sources

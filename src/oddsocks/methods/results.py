@@ -1,72 +1,93 @@
-"""From the rows that the loops recorded to a `Posterior`."""
+"""From the particles that the loops recorded to a posterior's parts."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from oddsocks.core.columns import Place
-from oddsocks.core.trial import Field, Norm
-from oddsocks.methods.target import Target
-from oddsocks.posterior.record import Matches
-from oddsocks.runtime.job import THETA
-from oddsocks.runtime.run import Run
+from oddsocks.core.distance import Norm
+from oddsocks.core.kernel import Kernel
+from oddsocks.core.particle import Field
+from oddsocks.distances.metric import Metric
+from oddsocks.distances.scaling import Scaling
+from oddsocks.distances.target import Target, as_epsilon
+from oddsocks.loops.budget import Spent
+from oddsocks.loops.particles import Particles
+from oddsocks.loops.problem import Problem
+from oddsocks.loops.run import Run
+from oddsocks.methods.base import NoDraws
+from oddsocks.posterior.record import About, Matches
 
 
-class Result(NamedTuple):
-    """What a method found. The sampler adds what it knows of the call."""
-
-    values: dict[str, np.ndarray]  # one entry a recorded row
-    matches: Matches | None
-    about: dict[str, Any]
-    weights: np.ndarray | None = None
-    picks: np.ndarray | None = None
-    repeats: np.ndarray | None = None
-    warning: str | None = None
+def values_of(problem: Problem, blocks: Sequence[Particles]) -> dict[str, np.ndarray]:
+    """The parameters by name, with what the model derives from them."""
+    rows = [block.rows for block in blocks]
+    places = problem.prior.columns.places
+    values = {name: place.gather(rows, Field.THETA) for name, place in places.items()}
+    return values | problem.model.derived(values)
 
 
-def field(blocks: Sequence[np.ndarray], which: Field, whole: bool = False) -> np.ndarray:
-    return Place(which.name, which, (), whole).gather(blocks)
+def matches_of(problem: Problem, blocks: Sequence[Particles], tolerance: float) -> Matches:
+    def column(field: Field, whole: bool = False) -> np.ndarray:
+        return Place(field.name, field, (), whole).gather([block.rows for block in blocks])
+
+    metric, indices = problem.abc_metric, column(Field.INDEX, whole=True)
+    # The offsets of a built-in summary tell one simulation from another by themselves.
+    checksums = None if metric.built_in_summary else column(Field.CHECKSUM)
+    if tolerance == 0:
+        return Matches(indices, np.empty((len(indices), 0)), np.zeros(len(indices)), checksums)
+    offsets = np.concatenate([metric.offsets(block.summaries) for block in blocks])
+    return Matches(indices, offsets, column(Field.DISTANCE), checksums)
 
 
-def collect(
-    run: Run,
-    blocks: Sequence[np.ndarray],
-    target: Target | None,
-    tolerance: float = 0,
-    **about: Any,
-) -> Result:
-    job, matches, warning = run.job, None, None
-    columns = job.prior.columns if job.listed is None else job.model.prior.columns
-    values = {name: place.gather(blocks, THETA) for name, place in columns.places.items()}
-    about |= {"simulations": run.simulations, "failures": run.failures}
-    if target is not None:
-        metric, tickets = target.metric, field(blocks, Field.TICKET, whole=True)
-        offsets = np.empty((len(tickets), 0))
-        if tolerance > 0:
-            offsets = np.concatenate([metric.offsets(job.summaries(rows)) for rows in blocks])
-            warning = _out_of_reach(target, offsets)
-        matches = Matches(tickets, offsets)
-        about |= {
-            "summary": metric.summary_name,
-            "distance": metric.distance_name,
-            "kernel": target.kernel.name.lower(),
-            "epsilon": target.report(tolerance),
-        }
-    return Result(values, matches, about, warning=warning)
+def about_run(problem: Problem, method: str, spent: Spent) -> About:
+    columns, failures = problem.prior.columns, spent.failures
+    failed = columns.split(failures.thetas.reshape(len(failures.thetas), columns.width))
+    return About(method, problem.seed, spent.simulations, failures.count, failed=failed)
 
 
-def _out_of_reach(target: Target, offsets: np.ndarray) -> str | None:
-    """A budget always yields some tolerance. Distrust it if the matches all miss the same way."""
-    metric = target.metric
-    if target.epsilon is not None or len(offsets) < 20 or metric.norm == Norm.CUSTOM:
-        return None
-    misses = offsets[:: len(offsets) // 2000 + 1] * metric.weights[metric.present]
-    if (misses.mean(axis=0) ** 2).sum() < 0.9 * (misses**2).mean(axis=0).sum():
-        return None
-    return (
-        "observed lies outside the accepted simulations, which all miss it in the same way: check "
-        "that the model and prior can produce it, or raise simulations"
+def about_target(
+    about: About, problem: Problem, target: Target, scaling: Scaling, tolerance: float
+) -> About:
+    metric = problem.abc_metric
+    return about._replace(
+        summary=metric.summary_name,
+        distance=metric.distance_name,
+        kernel=target.kernel.name.lower(),
+        epsilon=as_epsilon(tolerance, scaling, metric),
+        from_budget=target.tolerance is None,
+        noise=_noise(metric, target),
     )
+
+
+def _noise(metric: Metric, target: Target) -> np.ndarray | None:
+    """A Gaussian kernel on the outputs is exact for a model with such noise (Wilkinson 2013)."""
+    on_outputs = metric.summary == "identity" and metric.norm == Norm.EUCLIDEAN
+    given = target.tolerance and target.scaling.projection is None
+    if target.kernel != Kernel.GAUSSIAN or not on_outputs or not given:
+        return None
+    return target.tolerance / np.where(metric.present, target.scaling.inverse_scale, np.inf)
+
+
+def nothing_accepted(simulations: int, scaling: Scaling, closest: float) -> NoDraws:
+    spent = f"none of {simulations:,} simulations"
+    if not simulations:
+        return NoDraws("the budget ended before any simulation did: raise it")
+    if closest == math.inf:
+        return NoDraws(f"{spent} could be used: they gave NaN or infinity. Check the model")
+    units = " times epsilon" if scaling.units is not None else ""
+    return NoDraws(
+        f"{spent} was accepted, and the smallest distance was {closest:.4g}{units}. Check that the "
+        "model and prior can produce observed; then raise epsilon, or pass a budget as "
+        "simulations, alone to let it set the tolerance or with epsilon to search for longer"
+    )
+
+
+def budget_gave(run: Run, spent: Spent, outcome: str) -> str:
+    """A warning that ends with its cure."""
+    if run.budget.out_of_time:
+        return f"the time allowed {spent.simulations:,} simulations, which {outcome}: raise seconds"
+    return f"the budget of {spent.simulations:,} simulations {outcome}: raise simulations"

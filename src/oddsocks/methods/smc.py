@@ -1,125 +1,161 @@
-"""Sequential importance-sampling ABC (after Beaumont et al. 2009): pilots, then one fresh stage."""
+"""Sequential ABC: pilots, and then adaptive multiple importance sampling (Cornuet et al. 2012).
+
+The pilots bring the proposal near the posterior, and fix the distance. Fresh batches then make the
+sample, and go on improving the proposal. With a budget alone, the tolerance is chosen last: it is
+the smallest at which the sample is still worth `draws`.
+"""
 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass, replace
 
-import numpy as np
+from oddsocks.adaptation.population import Batch, pooled
+from oddsocks.adaptation.schedule import BATCH_SECONDS_SHARE, largest_batch
+from oddsocks.adaptation.tolerances import efficiency, firmness
+from oddsocks.core.streams import Purpose, generator
+from oddsocks.distances.scaling import Scaling
+from oddsocks.loops.accepted import StoppingRule
+from oddsocks.loops.budget import Spent
+from oddsocks.loops.run import Run
+from oddsocks.methods import pilots as pilot
+from oddsocks.methods.base import AbcMethod, Result, Steps
+from oddsocks.methods.exact_match import refuse_real_values
+from oddsocks.methods.pilots import Goal, Pilots
+from oddsocks.methods.results import nothing_accepted
+from oddsocks.methods.smc_sample import SmcSample, smc_result
 
-from oddsocks.core.mixture import Mixture
-from oddsocks.core.trial import Field
-from oddsocks.methods.pilot import Plan, Pool, describe, plan_particles
-from oddsocks.methods.proposal import effective_size
-from oddsocks.methods.results import Result, collect
-from oddsocks.methods.target import Target, nothing_accepted, prepare
-from oddsocks.posterior.weights import resample
-from oddsocks.runtime.run import Run
-from oddsocks.runtime.selection import SLACK, Selection, Tally
-
+PILOT_SHARE = 0.4  # of a budget, at most
 FEWEST_DRAWS = 50  # with fewer at `epsilon`, a spent budget reports a wider tolerance
+SETTLED = 2000  # the firmness past which a proposal is no longer refitted
+# A batch is this share of the simulations that seem to be needed, so that few are wasted.
+CAUTION = 0.85
+LEAST_TOP_UP = 0.02  # of the simulations so far
+PARTICLES_FOR_A_DRAW = 5  # that thinning leaves
+FRESH_START = 2  # a budget that has grown by this factor pays for more pilots
 
 
-def smc(run: Run, target: Target, draws: int) -> Result:
-    target = prepare(run, target)
-    pool = Pool(run, target)
-    run.snapshot = lambda: _from_pilots(run, pool, draws)
-    pool.explore(_plan(run, target, draws))
-    if run.budget is None and not pool.hits:
-        raise nothing_accepted(run.simulations, target, pool.closest)
+@dataclass(frozen=True, eq=False)
+class SmcState:
+    pilots: Pilots
+    sample: SmcSample | None = None  # once the pilots are over
 
-    epsilon = target.epsilon or 0.0
-    fallback = draws if target.epsilon is None else min(draws, FEWEST_DRAWS)
-    spare = 0 if run.budget is None else math.ceil(6 * fallback / max(pool.efficiency, 0.02))
-    selection = Selection(run.left, epsilon, draws, spare, weighted=True)
-    stage = target.stage(pool.proposal, keep_latent=False, keep_summaries=bool(epsilon or spare))
+    @property
+    def scaling(self) -> Scaling:
+        return self.pilots.scaling
 
-    def result(tally: Tally) -> Result | None:
-        if not tally.held:
-            return _from_pilots(run, pool, draws)
-        tally = selection.pruned(tally)
-        rows = tally.merged()
-        # The ties that were kept stand for those that were not.
-        log_weights, tied = rows[:, Field.LOG_WEIGHT].copy(), rows[:, Field.REACH] == tally.cutoff
-        log_weights[tied] += math.log1p(tally.dropped / max(tied.sum(), 1))
-        tolerance = epsilon
-        if spare and selection.effective(tally) < fallback:
-            tolerance = max(epsilon, _tolerance_for(rows[:, Field.REACH], log_weights, fallback))
-        kept = rows[:, Field.REACH] <= tolerance * SLACK
-        log_weights, largest = log_weights[kept], log_weights[kept].max()
-        weights = np.exp(log_weights - largest)
-        log_evidence = largest + math.log(weights.sum() / tally.done * _coverage(run, pool, draws))
-        found = collect(
-            run,
-            [rows[kept]],
-            target,
-            tolerance,
-            acceptance_rate=len(weights) / tally.done,
-            log_evidence=log_evidence,
-            history=[*pool.history, describe(target, tolerance, tally.done, weights)],
-        )
-        return _resampled(run, found, weights, draws)
-
-    run.snapshot = lambda: result(run.latest)
-    tally = run.sweep("smc", stage, selection)
-    if (found := result(tally)) is None:
-        raise nothing_accepted(run.simulations, target, pool.closest)
-    assert found.weights is not None
-    reached = effective_size(found.weights)
-    wider = target.epsilon is not None and bool(selection.effective(tally) < fallback)
-    if wider or reached < draws:
-        warning = (
-            f"the budget of {run.simulations:,} simulations gave an effective sample of "
-            f"{reached:,.0f} for the {draws:,} wanted"
-            + ", at a wider tolerance than epsilon (see post.epsilon)" * wider
-            + ": raise simulations"
-        )
-        return found._replace(warning=warning)
-    return found
+    @property
+    def total_spent(self) -> Spent:
+        return self.pilots.total_spent
 
 
-def _plan(run: Run, target: Target, draws: int) -> Plan:
-    """The pilots' hits, and so their cost, are about a tenth of the last stage's."""
-    share = 0.25 if target.epsilon is None else 0.5
-    allowance = min(int(share * run.left), max(run.left - 2 * draws, run.left // 10))
-    particles = plan_particles(run)
-    particles = max(particles, min(draws // 10, 5 * particles, allowance // 50))
-    remaining = max(run.left - allowance, 1)
+@dataclass(frozen=True, eq=False)
+class Smc(AbcMethod[SmcState]):
+    name = "smc"
+    state_type = SmcState
 
-    def hit_rate(pool: Pool) -> float:
-        return min(draws / pool.efficiency / remaining, 1) if target.epsilon is None else 0
+    def start(self, run: Run) -> SmcState:
+        spent = refuse_real_values(run, self.target)
+        return SmcState(Pilots(spent, self.target.scaling, learning=self.target.learns_distance))
 
-    return Plan(particles, min(max(draws // 12, 20), particles), allowance, hit_rate)
+    def steps(self, run: Run, state: SmcState) -> Steps[SmcState]:
+        pilots, sample = state.pilots, state.sample
+        if sample is None:
+            for pilots in pilot.explore(run, self.goal, pilots):  # noqa: B020
+                yield SmcState(pilots)
+            if self._is_hopeless(run, pilots):
+                return
+            pilots, sample = replace(pilots, learning=False), SmcSample()
 
+        while (rule := self._next_batch(run, pilots, sample)) is not None:
+            for pilots in pilot.simulate_batch(run, pilots, rule, "smc"):  # noqa: B020
+                yield SmcState(pilots, sample)
+            pilots, batch = pilot.close_batch(run, pilots)
+            pilots = self._adapt(run, pilots, batch)
+            sample = self._add_to_sample(run, pilots, sample, batch)
+            yield SmcState(pilots, sample)
 
-def _tolerance_for(reach: np.ndarray, log_weights: np.ndarray, wanted: int) -> float:
-    """The smallest at which the effective size is `wanted`, or else the one where it is largest."""
-    order = np.argsort(reach, kind="stable")
-    reach, weights = reach[order], np.exp(log_weights[order] - log_weights.max())
-    ends = np.flatnonzero(np.append(reach[1:] > reach[:-1] * SLACK, True))
-    sizes = weights.cumsum()[ends] ** 2 / ((weights**2).cumsum()[ends] + 1e-300)
-    return float(reach[ends[np.minimum(sizes, wanted * (1 + 1e-9)).argmax()]])
+    def result(self, run: Run, state: SmcState) -> Result:
+        pilots, sample = state.pilots, state.sample or SmcSample()
+        if pilots.under_way is not None and pilots.under_way.done:  # it was stopped within a batch
+            pilots, batch = pilot.close_batch(run, pilots)
+            pilots = pilot.add_to_pool(run, self.goal, pilots, batch)
+            if state.sample is not None:
+                sample = self._add_to_sample(run, pilots, sample, batch)
+        if sample.is_empty:  # the pilots are all that there is
+            sample = SmcSample(pilots.population, pilots.spent.simulations)
+        if sample.is_empty or self._is_hopeless(run, pilots):
+            raise nothing_accepted(pilots.spent.simulations, pilots.scaling, pilots.closest)
+        return smc_result(run, self.goal, pilots, sample, self.draws)
 
+    def reopened(self, run: Run, state: SmcState) -> SmcState:
+        pilots = replace(state.pilots, unaffordable=0)
+        if self.target.tolerance is not None:
+            return replace(state, pilots=replace(pilots, learning=False))
+        much_more = run.budget.simulations >= FRESH_START * pilots.total_spent.simulations
+        if self.target.learns_distance and much_more and state.sample is not None:
+            # Nearer the posterior, another distance is best. The sample lives on in the pool.
+            pilots = replace(pilots, spent=pilots.total_spent, under_way=None, recent=())
+            return SmcState(replace(pilots, learning=True))
+        return replace(state, pilots=pilots)
 
-def _coverage(run: Run, pool: Pool, draws: int) -> float:
-    """Candidates outside the prior are drawn again, which rescales both densities."""
-    if pool.proposal is None:
-        return 1.0
-    space, count = run.job.prior.space, min(10 * draws + 1000, 2**22 // run.job.width)
-    inside = Mixture(space, pool.proposal).sample(run.job.key, count)[1]
-    return inside / (
-        1 if run.job.prior.where is None else Mixture(space).sample(run.job.key, count)[1]
-    )
+    @property
+    def goal(self) -> Goal:
+        draws = self.draws if self.target.tolerance is None else min(self.draws, FEWEST_DRAWS)
+        return Goal(self.target, draws, PILOT_SHARE, reserve=2 * draws)
 
+    @property
+    def _capacity(self) -> int:
+        return max(PARTICLES_FOR_A_DRAW * self.draws, pilot.POOL_SIZE)
 
-def _resampled(run: Run, found: Result, weights: np.ndarray, draws: int) -> Result:
-    weights, rng = weights / weights.sum(), np.random.default_rng(run.job.key)
-    return found._replace(weights=weights, picks=resample(weights, draws, rng))
+    def _is_hopeless(self, run: Run, pilots: Pilots) -> bool:
+        return not run.budget.limited and not pilots.has_hit(self.target)
 
+    def _is_settled(self, pilots: Pilots) -> bool:
+        return firmness(pilots.pool, self.target.kernel, pilots.tolerance) >= SETTLED
 
-def _from_pilots(run: Run, pool: Pool, draws: int) -> Result | None:
-    """All that there is, if the last stage never found anything."""
-    rows, weights = pool.within(pool.tolerance)
-    if not len(rows):
-        return None
-    found = collect(run, [rows], pool.target, rows[:, Field.REACH].max(), history=pool.history)
-    return _resampled(run, found, weights, draws)
+    def _next_batch(self, run: Run, pilots: Pilots, sample: SmcSample) -> StoppingRule | None:
+        """None once the sample is worth `draws`, or the budget is spent."""
+        spent = pilots.spent.simulations
+        size = min(run.budget.simulations - spent, self._simulations_needed(run, pilots, sample))
+        if size <= 0:
+            return None
+        size = min(size, largest_batch(pilots.recent[-1], self._capacity))
+        if not self._is_settled(pilots):  # the sample at most doubles between refits
+            least = pilot.schedule_of(run, pilots).least_batch
+            size = min(size, max(sample.simulations, spent / 2, least))
+        bound, deadline = pilots.bound(self.target.kernel), run.budget.deadline(BATCH_SECONDS_SHARE)
+        return StoppingRule(math.ceil(size), bound=bound, deadline=deadline)
+
+    def _simulations_needed(self, run: Run, pilots: Pilots, sample: SmcSample) -> float:
+        """For now. A budget alone is all needed, unless it has reached an exact match."""
+        if pilots.population is None:
+            return 0
+        if self.target.tolerance is None and pilots.tolerance > 0:
+            return math.inf
+        kernel, floor = self.target.kernel, self.goal.floor
+        reached = sample.worth(run.problem, kernel, floor)
+        if reached >= self.draws:
+            return 0
+        if reached >= FEWEST_DRAWS and sample.inherited is None:
+            for_each = reached / sample.simulations
+        else:
+            for_each = efficiency(pilots.pool, kernel, pilots.recent[-1], run.problem.space)(floor)
+        needed = (self.draws - reached) / for_each if for_each else math.inf
+        return max(CAUTION * needed, LEAST_TOP_UP * pilots.spent.simulations)
+
+    def _adapt(self, run: Run, pilots: Pilots, batch: Batch) -> Pilots:
+        if pilots.tolerance <= self.goal.floor and self._is_settled(pilots):
+            return pilots
+        pilots = pilot.add_to_pool(run, self.goal, pilots, batch)
+        pilots = pilot.lower_tolerance(run, self.goal, pilots)
+        return pilot.refit_proposal(run, self.goal, pilots)
+
+    def _add_to_sample(
+        self, run: Run, pilots: Pilots, sample: SmcSample, batch: Batch
+    ) -> SmcSample:
+        kernel, tolerance = self.target.kernel, pilots.tolerance
+        rng = generator(run.problem.seed, Purpose.THINNING_SAMPLE, pilots.spent.next_index)
+        population = pooled(run.problem.space, sample.population, batch).within(kernel, tolerance)
+        population = population.thinned(kernel, tolerance, self._capacity, rng)
+        return SmcSample(population, sample.simulations + batch.simulations, sample.inherited)

@@ -5,7 +5,10 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oddsocks.core.scorer import checksums
 from oddsocks.core.streams import Purpose, stream_key
+from oddsocks.data.forms import Observation
+from oddsocks.distances.metric import SERIES_SUMMARIES, WASSERSTEIN, Metric
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import Continues, require
 from oddsocks.posterior.predictive import backdrop_of, model_parameters
@@ -15,6 +18,8 @@ from oddsocks.posterior.replicates import Replicates
 from oddsocks.posterior.sample import WeightedSample
 from oddsocks.runtime.outputs import simulate_rows
 from oddsocks.validation import fits_in_memory
+
+SAME = 1e-9  # relative difference
 
 
 def forecast(
@@ -43,7 +48,35 @@ def forecast(
         longer, columns, longer.form, thetas, key, matches.indices[rows], context.workers
     )
 
+    assert context.observation is not None
+    observation = Observation(model.form, context.observation.flat)
+    replays = np.ascontiguousarray(outputs[:, : model.form.size])  # time is the first axis
+    if not _are_as_saved(replays, rows, about, matches, observation):
+        raise ValueError(
+            "the outbreaks that this posterior accepted do not come out the same when they are run "
+            "again, so they cannot be continued: the file or the model has changed. Fit again"
+        )
+
     outbreaks = longer.form.build_rows(outputs)[places]
     past, later = np.split(outbreaks, [model.form.shape[0]], axis=1)
     backdrop = backdrop_of(model, context.observation)._replace(times=future.coordinates, past=past)
     return Replicates.of(later.copy(), backdrop)
+
+
+def _are_as_saved(
+    replays: np.ndarray, rows: np.ndarray, about: About, matches: Matches, observation: Observation
+) -> bool:
+    """By their checksums or else, since a built-in summary loses nothing, by their offsets."""
+    if matches.checksums is not None:
+        saved, again = matches.checksums[rows], checksums(replays)
+        known = ~np.isnan(saved)
+        return np.allclose(again[known], saved[known], rtol=SAME, atol=0)
+    if about.summary not in SERIES_SUMMARIES:  # format 1 kept nothing to tell such replays by
+        return True
+    distance = WASSERSTEIN if about.distance == WASSERSTEIN else "euclidean"
+    metric = Metric(observation, about.summary, distance)
+    again = metric.offsets(metric.summarise(replays))
+    if not matches.offsets.shape[1]:  # the match was exact
+        return not again.any()
+    saved = matches.offsets[rows]
+    return saved.shape == again.shape and np.allclose(again, saved, rtol=SAME, atol=SAME)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from oddsocks.models.base import BaseModel
 from oddsocks.posterior.adjust import adjust
+from oddsocks.posterior.check import Check, check_fit
 from oddsocks.posterior.diagnostics import rhat_between
 from oddsocks.posterior.export import to_arviz, to_pandas
 from oddsocks.posterior.figures import plot
@@ -39,7 +40,8 @@ class Posterior(Printable):
         self.context = context
 
     def __getstate__(self) -> dict[str, object]:
-        return self.__dict__ | {"context": self.context._replace(workers=None)}
+        # Neither an executor nor a user's summary need be picklable.
+        return self.__dict__ | {"context": self.context._replace(workers=None, metric=None)}
 
     # The sample
 
@@ -113,6 +115,11 @@ class Posterior(Printable):
         return dict(self.about.failed)
 
     @property
+    def warnings(self) -> tuple[str, ...]:
+        """The text of each `SamplingWarning` that the fit gave."""
+        return tuple(self.about.warnings)
+
+    @property
     def complete(self) -> bool:
         """False for `Sampler.partial`."""
         return self.about.complete
@@ -173,6 +180,10 @@ class Posterior(Printable):
         return self.summary().table()
 
     # What can be done with it
+
+    def check(self, seed: Seed = None) -> Check:
+        """Whether the fit reproduces the data, judged by 300 fresh replicates of them."""
+        return check_fit(self.sample, self.about, self.context, resolve_seed(seed))
 
     def predict(self, seed: Seed = None) -> Any:
         """One fresh replicate of the data for each draw."""

@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsocks.data.forms import Observation
+from oddsocks.distances.metric import Metric
 from oddsocks.models.base import BaseModel
 from oddsocks.priors.base import BasePrior
+from oddsocks.runtime.workers import WorkerChoice
 from oddsocks.validation import Range
 
 Tolerance = float | np.ndarray  # one number, or one for each summary
@@ -34,6 +36,9 @@ class About(NamedTuple):
     history: Sequence[Mapping[str, Any]] = ()
     from_budget: bool = False  # the budget chose the tolerance, and so the evidence too
     failed: Mapping[str, np.ndarray] = {}  # the parameters of some of the failures
+    # The sd for each output, if a Gaussian kernel stands for noise that the model leaves out.
+    noise: np.ndarray | None = None
+    warnings: Sequence[str] = ()
 
 
 class Matches(NamedTuple):
@@ -67,5 +72,6 @@ class Context(NamedTuple):
     model: BaseModel | None = None
     prior: BasePrior | None = None
     observation: Observation | None = None
-    workers: Any = None  # a count, an Executor or a Dask Client
+    workers: WorkerChoice = None
     saved: Provenance | None = None  # only if it was loaded
+    metric: Metric | None = None

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from oddsocks.distances.scaling import LearnedTolerance
 from oddsocks.posterior.diagnostics import table_diagnostics
 from oddsocks.posterior.record import About, Tolerance
 from oddsocks.posterior.sample import ExactSample, Statistic, WeightedSample
@@ -89,7 +90,8 @@ def _title(about: About) -> str:
     if about.epsilon is not None:
         parts += [f"{about.summary} summary", tolerance_text(about.epsilon)]
         if np.any(about.epsilon):
-            parts += [f"{about.distance} distance", f"{about.kernel} kernel"]
+            distance = "learned" if isinstance(about.epsilon, LearnedTolerance) else about.distance
+            parts += [f"{distance} distance", f"{about.kernel} kernel"]
     if about.adjusted:
         parts.append("regression-adjusted")
     if not about.complete:

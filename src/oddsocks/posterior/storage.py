@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from oddsocks.data.forms import Form, Observation
+from oddsocks.distances.scaling import LearnedTolerance, Scaling
 from oddsocks.files.archive import write_archive
+from oddsocks.files.records import decode, encode
 from oddsocks.posterior.provenance import provenance
 from oddsocks.posterior.record import About, Context, Matches, Provenance, Support
 from oddsocks.posterior.sample import ExactSample, WeightedSample
@@ -28,14 +30,19 @@ def write_posterior(
     matches: Matches | None,
     context: Context,
 ) -> None:
+    learned: dict[str, np.ndarray] = {}
+    scaling = about.epsilon.scaling if isinstance(about.epsilon, LearnedTolerance) else None
     header = {
         "names": sample.names,
+        "learned": encode(scaling, "learned", learned),
         "about": _write_about(about),
         "source": _write_provenance(provenance(context, sample.names)),
     }
     members: dict[str, np.ndarray | None] = {
         **_numbered("values", sample.values, sample.names),
         **_numbered("failed", about.failed, tuple(about.failed)),
+        **learned,
+        "noise": about.noise,
         "weights": sample.weights,
         "picks": sample.picks,
         "repeats": sample.repeats,
@@ -54,6 +61,9 @@ def read_posterior(
     header: Json, arrays: Arrays
 ) -> tuple[WeightedSample, About, Matches | None, Context]:
     about = _read_about(header["about"], arrays)
+    if header.get("learned") is not None:
+        scaling = decode(Scaling, header["learned"], arrays)
+        about = about._replace(epsilon=LearnedTolerance(header["about"]["epsilon"], scaling))
     sample = _read_sample(header["names"], about, arrays)
     matches = None
     if "tickets" in arrays:
@@ -99,6 +109,7 @@ def _write_about(about: About) -> Json:
     return _plain(about._asdict()) | {
         "history": [_plain(stage) for stage in about.history],
         "failed": list(about.failed),
+        "noise": None,
     }
 
 
@@ -106,6 +117,8 @@ def _read_about(entry: Json, arrays: Arrays) -> About:
     return About(**_with_tolerance(entry))._replace(
         history=[_with_tolerance(stage) for stage in entry["history"]] or (),
         failed=_named("failed", arrays, entry.get("failed", [])),
+        noise=arrays.get("noise"),
+        warnings=tuple(entry.get("warnings", ())),
     )
 
 

@@ -1,1 +1,1 @@
-"""Runs blocks of work on any workers, and merges them as if they had run in order."""
+"""Workers, blocks of work and progress. It only schedules."""

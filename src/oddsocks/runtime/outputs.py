@@ -3,62 +3,82 @@
 from __future__ import annotations
 
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from oddsocks.core.columns import Columns
-from oddsocks.core.model import Watch
+from oddsocks.core.model import Simulator, Watch
 from oddsocks.data.forms import Form
+from oddsocks.runtime.blocks import in_order
 from oddsocks.runtime.progress import Progress
-from oddsocks.runtime.workers import Outcome, Workers
+from oddsocks.runtime.remote import Block, Outcome
+from oddsocks.runtime.workers import WorkerChoice, Workers
+
+LARGEST_BATCH = 2048
+LARGEST_BATCH_OUTPUTS = 2**21
+
+
+class Simulable(Protocol):
+    compiled: bool
+    batch: bool
+
+    def simulator(self, columns: Columns, form: Form) -> Simulator: ...
 
 
 def batch_size(form: Form) -> int:
     """Rows in one call of a batched simulator. It shares a stream, so timing must not set this."""
-    return max(1, min(2048, 2**21 // form.size))
+    return max(1, min(LARGEST_BATCH, LARGEST_BATCH_OUTPUTS // form.size))
 
 
-class _Job(NamedTuple):
-    model: Any
+class _Simulations(NamedTuple):
+    model: Simulable
     columns: Columns
     form: Form
     key: int
 
-    def run(self, thetas: np.ndarray, tickets: np.ndarray, cancelled: np.ndarray) -> Outcome:
-        simulator = self.model.simulator(self.columns, self.form)
-        try:
-            return Outcome(simulator.run(thetas, self.key, tickets, Watch(cancelled)), len(thetas))
-        except Exception as error:
-            return Outcome(None, 0, error)
+
+def _simulate(
+    shared: _Simulations, watch: Watch, thetas: np.ndarray, indices: np.ndarray
+) -> Outcome:
+    """A batched model does one batch, and leaves the rest for another block."""
+    count = batch_size(shared.form) if shared.model.batch else len(thetas)
+    simulator = shared.model.simulator(shared.columns, shared.form)
+    try:
+        outputs = simulator.run(thetas[:count], shared.key, indices[:count], watch)
+    except Exception as error:
+        return Outcome(None, 0, error)
+    return Outcome(outputs, len(outputs))
 
 
 def simulate_rows(
-    model: Any,
+    model: Simulable,
     columns: Columns,
     form: Form,
     thetas: np.ndarray,
     key: int,
-    tickets: np.ndarray,
-    workers: Any,
+    indices: np.ndarray,
+    workers: WorkerChoice,
 ) -> np.ndarray:
-    """One row of flat outputs for each row of `thetas`, from the stream of its ticket."""
-    count, start = len(thetas), 0
+    """One row of flat outputs for each row of `thetas`, from the stream of its index."""
+    count = len(thetas)
     outputs = np.empty((count, form.size))
-    thetas = thetas if thetas.shape[1] else np.zeros((count, 1))
-    job, done = _Job(model, columns, form, key), 0
-    with Workers(job, workers, model.compiled) as pool, closing(Progress(None)) as progress:
-        while start < count or pool.running:
-            pool.spread(count - start)
-            while start < count and pool.hungry:
-                size = batch_size(form) if model.batch else pool.block_size(count - start)
-                rows = slice(start, min(start + size, count))
-                pool.submit(start, rows.stop - start, "run", thetas[rows], tickets[rows])
-                start = rows.stop
-            if finished := pool.collect():
-                first, outcome = finished
-                if outcome.error is not None:
-                    raise outcome.error
-                outputs[first : first + outcome.work] = outcome.value
-                progress.update("simulating", (done := done + outcome.work) / count)
+    if not thetas.shape[1]:  # the core takes the address of each row
+        thetas = np.zeros((count, 1))
+
+    def block_of(first: int, end: int) -> Block:
+        return Block(first, end - first, _simulate, (thetas[first:end], indices[first:end]))
+
+    done = 0
+    unit = batch_size(form) if model.batch else 1
+    shared = _Simulations(model, columns, form, key)
+    with Workers(shared, workers, model.compiled) as pool, closing(Progress(None)) as progress:
+        for outcome in in_order(pool, block_of, 0, count, unit=unit):
+            if outcome is None:
+                continue
+            if outcome.error is not None:
+                raise outcome.error
+            outputs[done : done + outcome.work] = outcome.value
+            done += outcome.work
+            progress.update("simulating", done / count)
     return outputs

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import sys
 import time
 from typing import Any
 
 FORMAT = "{desc} {percentage:3.0f}%|{bar}| {remaining} left{postfix}"
+QUIET_SECONDS = 1.0
+REFRESH_SECONDS = 0.2
 
 
 def _watched() -> bool:
@@ -17,21 +20,29 @@ class Progress:
     """With `show=None` it appears in a terminal or notebook, once a run passes a second."""
 
     def __init__(self, show: bool | None) -> None:
-        shown = _watched() if show is None else show
         self.keep = bool(show)
-        self.due = time.monotonic() + (0 if show else 1) if shown else float("inf")
+        self.due = math.inf
+        if show:
+            self.due = 0
+        elif show is None and _watched():
+            self.due = time.monotonic() + QUIET_SECONDS
         self.bar: Any = None
         self.label = ""
 
     def update(
-        self, label: str, fraction: float, acceptance: float | None = None, tolerance: float = -1
+        self,
+        label: str,
+        fraction: float,
+        acceptance: float | None = None,
+        tolerance: float = math.inf,
     ) -> None:
         now = time.monotonic()
-        if now < self.due and not (self.bar is not None and fraction >= 1 and self.keep):
+        finishing = self.keep and self.bar is not None and fraction >= 1
+        if now < self.due and not finishing:
             return
-        self.due = now + 0.2
+        self.due = now + REFRESH_SECONDS
         figures = "" if acceptance is None else f"accepted {100 * acceptance:.3g}%"
-        if 0 <= tolerance < float("inf"):
+        if 0 <= tolerance < math.inf:
             figures += f", tolerance {tolerance:.3g}"
         fraction = min(float(fraction), 1)
         if label != self.label:

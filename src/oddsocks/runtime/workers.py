@@ -2,37 +2,32 @@
 
 from __future__ import annotations
 
-import os
-import pickle
-import random
-import time
-from collections.abc import Hashable
 from functools import cache
 from queue import Empty, SimpleQueue
-from typing import Any, NamedTuple, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
-from oddsocks.core.model import NEVER
+from oddsocks.runtime.remote import Block, DaskCluster, Outcome, Processes
 from oddsocks.validation import whole_number
 
 MOST_WORKERS = 4096
-MOST_LOSSES = 10  # of a whole cluster
+BLOCK_SECONDS = 0.03  # on threads
 HANDOVER = 1e-3  # seconds of work below which a thread costs more than it saves
-THIS_PROCESS = os.urandom(8).hex()
-_jobs: dict[str, Any] = {}  # in a worker: the latest jobs that it was sent, by token
+BLOCK_GROWTH = 16  # over the largest so far, whose pace may have been a fluke
+WAIT_SECONDS = 0.1
 
 
-class Outcome(NamedTuple):
-    """What a method of a job returns. After an error, `value` covers the work before it."""
+class Executor(Protocol):
+    """One of `concurrent.futures`, or a Dask `Client`."""
 
-    value: Any
-    work: int  # simulations or steps
-    error: BaseException | None = None
-    seconds: float = 0.0
+    def submit(self, function: Any, /, *arguments: Any) -> Any: ...
 
 
-def check_workers(workers: Any) -> Any:
+WorkerChoice = int | Executor | None
+
+
+def check_workers(workers: Any) -> WorkerChoice:
     if workers is None or hasattr(workers, "submit"):
         return workers
     try:
@@ -51,160 +46,132 @@ def usable_cores() -> int:
 
 
 class Workers:
-    """Calls methods of one job, and sizes blocks by what the earlier ones cost."""
+    """Runs blocks on one `shared` object, and sizes them by what the earlier ones cost.
 
-    def __init__(self, job: Any, workers: Any, compiled: bool) -> None:
-        self.job = job
-        self.executor: Any = None
-        self.running: dict[Any, Any] = {}  # future -> its label and call
-        self.requested = workers if workers is not None or compiled else 1
-        self.threaded = compiled and not hasattr(workers, "submit")
-        self.remote = not self.threaded and self.requested != 1
-        self.grain = 0.15 if self.remote else 0.03  # seconds of work in a block
+    A count means threads if the work is `compiled`, and otherwise processes.
+    """
+
+    def __init__(self, shared: object, choice: WorkerChoice, compiled: bool) -> None:
+        self.shared = shared
         self.count = 1
-        self.cancelled = np.zeros(1, np.uint8)
-        self.finished: SimpleQueue[Any] = SimpleQueue()
-        self.seconds, self.work, self.largest = 0.0, 0.0, 0
-        self.token = os.urandom(8).hex()
-        self.payload: Any = None
-        if self.remote:
-            self._connect()
+        self.running: dict[Any, Block] = {}  # by future
+        self._threads: Any = None
+        self._processes: Processes | None = None
+        self._own_threads: int | None = 1  # to start once they pay. None is one a core
+        self._cancelled = np.zeros(1, np.uint8)
+        self._finished: SimpleQueue[Any] = SimpleQueue()
+        self._recent_seconds = 0.0
+        self._recent_work = 0.0
+        self._largest = 0
+
+        if choice is not None and not isinstance(choice, int):
+            self._connect(choice)
+        elif compiled:
+            self._own_threads = choice
+        elif choice is not None and choice > 1:
+            from loky import get_reusable_executor
+
+            self._connect(get_reusable_executor(choice, timeout=300))
+
+    def _connect(self, executor: Executor) -> None:
+        from concurrent.futures import ThreadPoolExecutor
+
+        if hasattr(executor, "scatter"):
+            self._processes = DaskCluster(executor, self.shared)
+            self.count = self._processes.count
+            return
+        self.count = getattr(executor, "_max_workers", None) or usable_cores()
+        if isinstance(executor, ThreadPoolExecutor):
+            self._threads = executor
+        else:
+            self._processes = Processes(executor, self.shared, self.count)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         self.abandon()
-        if self.threaded and self.executor is not None:
-            self.executor.shutdown(wait=False)
-        _jobs.pop(self.token, None)
+        if self._processes is not None:
+            self._processes.close()
+        elif self._threads is not None and self._own_threads != 1:
+            self._threads.shutdown(wait=False)
 
-    def _connect(self) -> None:
-        if isinstance(self.requested, int):
-            from loky import get_reusable_executor
-
-            self.executor = get_reusable_executor(self.requested, timeout=300)
-        else:
-            self.executor = self.requested
-        self.dask = hasattr(self.executor, "scatter")
-        if self.dask:
-            self.grain = 0.5  # its scheduler costs some milliseconds a block
-            self.count = max(1, sum(self.executor.nthreads().values()))
-        else:
-            self.count = getattr(self.executor, "_max_workers", None) or usable_cores()
-        self.fresh = self.count  # the first block of each worker carries the job
-        from concurrent.futures import ThreadPoolExecutor
-
-        if isinstance(self.executor, ThreadPoolExecutor):
-            self.remote = False
-            return
-        import cloudpickle
-
-        try:
-            self.payload = cloudpickle.dumps(self.job)
-        except Exception as error:
-            raise TypeError(
-                f"workers in other processes need a model that can be pickled ({error}): "
-                "open files and connections inside the simulator, or pass a ThreadPoolExecutor"
-            ) from error
-        self.pickled, self.losses = self.payload, 0
-        if self.dask:
-            self._scatter()
-
-    def _scatter(self) -> None:
-        self.payload = self.executor.scatter(self.pickled, broadcast=True, hash=False)
-
-    def spread(self, work: float) -> None:
-        """Starts the threads, once `work` more is known to be worth it."""
-        if not self.threaded or self.executor is not None or self.requested == 1:
-            return
-        if self.work and work * self.pace > 4 * HANDOVER and self.seconds > HANDOVER / 4:
-            from concurrent.futures import ThreadPoolExecutor
-
-            self.count = self.requested or usable_cores()
-            self.executor = ThreadPoolExecutor(self.count, "oddsocks")
+    @property
+    def _parallel(self) -> bool:
+        return self._threads is not None or self._processes is not None
 
     @property
     def pace(self) -> float:
         """Seconds for one simulation or step, lately."""
-        return max(self.seconds / self.work, 1e-9) if self.work else 1.0
+        return max(self._recent_seconds / self._recent_work, 1e-9) if self._recent_work else 1.0
 
     @property
     def hungry(self) -> bool:
         """One spare block a worker hides the time that results take to travel."""
-        return len(self.running) < (2 * self.count if self.executor is not None else 1)
+        return len(self.running) < (2 * self.count if self._parallel else 1)
+
+    def spread(self, work: float) -> None:
+        """Starts the threads, once `work` more is known to be worth it."""
+        if self._own_threads == 1 or self._parallel or self._recent_seconds <= HANDOVER / 4:
+            return
+        if work * self.pace > 4 * HANDOVER:
+            from concurrent.futures import ThreadPoolExecutor
+
+            self.count = self._own_threads or usable_cores()
+            self._threads = ThreadPoolExecutor(self.count, "oddsocks")
 
     def block_size(self, left: float) -> int:
         """Blocks shrink toward the end of `left`, so that the workers finish together."""
-        share = left if self.executor is None else max(left / (2 * self.count), self._least())
-        return int(max(1, min(share, self.grain / self.pace, 16 * self.largest)))
+        longest, shortest = BLOCK_SECONDS, HANDOVER
+        if self._processes is not None:
+            longest = self._processes.block_seconds
+            shortest = longest / 10
+        share = max(left / (2 * self.count), shortest / self.pace) if self._parallel else left
+        return int(max(1, min(share, longest / self.pace, BLOCK_GROWTH * self._largest)))
 
-    def _least(self) -> float:
-        return (self.grain / 10 if self.remote else HANDOVER) / self.pace
-
-    def submit(self, label: Hashable, work: int, method: str, *arguments: Any) -> None:
-        if self.executor is None or (self.threaded and work * self.pace < HANDOVER / 10):
-            ticket: Any = _Done(_timed(self.job, method, (*arguments, self.cancelled)))
-            self.running[ticket] = label, None
-            self.finished.put(ticket)
+    def submit(self, block: Block, again: bool = False) -> None:
+        too_small = self._own_threads != 1 and block.size * self.pace < HANDOVER / 10
+        if self._processes is not None:
+            future = self._processes.submit(block, again)
+        elif self._threads is not None and not too_small:
+            future = self._threads.submit(block.run, self.shared, self._cancelled)
         else:
-            self._send(label, (method, arguments), resend=False)
+            future = _Done(block.run(self.shared, self._cancelled))
+        self.running[future] = block
+        future.add_done_callback(self._finished.put)
 
-    def _send(self, label: Hashable, call: tuple[str, Any], resend: bool) -> None:
-        method, arguments = call
-        submit = self.executor.submit
-        if not self.remote:
-            future = submit(_timed, self.job, method, (*arguments, self.cancelled))
-        else:
-            payload = self.payload if resend or self.dask or self.fresh > 0 else None
-            self.fresh -= 1
-            origin = THIS_PROCESS, os.getpid()
-            # Bytes pass through Dask as they are; it would search tuples for tasks.
-            message = pickle.dumps((self.token, origin, method, arguments))
-            future = submit(_serve, message, payload, **({"pure": False} if self.dask else {}))
-        self.running[future] = label, call
-        future.add_done_callback(self.finished.put)
-
-    def collect(self) -> tuple[Any, Outcome] | None:
-        """The label and outcome of a finished block, or None after a short wait for one."""
+    def collect(self) -> tuple[Block, Outcome] | None:
+        """A finished block and its outcome, or None after a short wait for one."""
         try:
-            future = self.finished.get(timeout=0.1)
+            future = self._finished.get(timeout=WAIT_SECONDS)
         except Empty:
             return None
-        if future not in self.running:
+        if future not in self.running:  # it was abandoned
             return None
-        label, call = self.running.pop(future)
-        try:
-            outcome = future.result()
-        except Exception:
-            # Dask reruns a lost worker's blocks, unless every copy of the job was lost too.
-            lost = self.remote and self.dask and future.status in ("cancelled", "lost")
-            if not lost or self.losses == MOST_LOSSES:
-                raise
-            if self.payload.status != "finished":
-                self.losses += 1
-                self._scatter()
-            outcome = None
+        block = self.running.pop(future)
+        outcome = future.result() if self._processes is None else self._processes.result(future)
         if outcome is None:
-            self._send(label, call, resend=True)
+            self.submit(block, again=True)
             return None
-        keep = 1 - 1 / (4 * self.count)
-        self.seconds = keep * self.seconds + outcome.seconds
-        self.work = keep * self.work + outcome.work
-        self.largest = max(self.largest, outcome.work)
-        return label, outcome
+        memory = 1 - 1 / (4 * self.count)  # about the last four blocks of each worker
+        self._recent_seconds = memory * self._recent_seconds + outcome.seconds
+        self._recent_work = memory * self._recent_work + outcome.work
+        self._largest = max(self._largest, outcome.work)
+        return block, outcome
 
     def abandon(self) -> None:
         """Drops the blocks that ran ahead."""
-        self.cancelled[0] = 1
-        self.cancelled = np.zeros(1, np.uint8)
-        running, self.running = self.running, {}
-        for future in running:
+        if not self.running:
+            return
+        self._cancelled[0] = 1
+        self._cancelled = np.zeros(1, np.uint8)
+        for future in self.running:
             future.cancel()
+        self.running = {}
 
 
 class _Done:
-    """Stands in for the future of a block that ran on the calling thread."""
+    """The future of a block that ran on the calling thread, without the cost of a real one."""
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
@@ -212,44 +179,8 @@ class _Done:
     def result(self) -> Outcome:
         return self.outcome
 
+    def add_done_callback(self, callback: Any) -> None:
+        callback(self)
+
     def cancel(self) -> None:
         pass
-
-
-def _timed(job: Any, method: str, arguments: tuple[Any, ...]) -> Outcome:
-    start = time.perf_counter()
-    value, work, error, _ = getattr(job, method)(*arguments)
-    return Outcome(value, work, error, time.perf_counter() - start)
-
-
-def _serve(message: bytes, payload: bytes | None) -> Outcome | None:
-    """Runs a block in a worker. None asks for the block again, with the job."""
-    token, origin, method, arguments = pickle.loads(message)
-    job = _jobs.get(token)
-    if job is None:
-        if payload is None:
-            return None
-        job = _jobs[token] = pickle.loads(payload)
-        for old in list(_jobs)[:-4]:
-            _jobs.pop(old, None)
-        if origin != (THIS_PROCESS, os.getpid()):
-            # Forked workers, and those that import a seeding module, share one global state.
-            np.random.seed()  # noqa: NPY002
-            random.seed()
-    outcome = _timed(job, method, (*arguments, NEVER))
-    return outcome if outcome.error is None else outcome._replace(error=_portable(outcome.error))
-
-
-def _portable(error: BaseException) -> BaseException:
-    """An exception that survives pickling, with its traceback as a note."""
-    import traceback
-
-    import cloudpickle
-
-    trace = "".join(traceback.format_exception(error))
-    try:
-        pickle.loads(cloudpickle.dumps(error))
-    except Exception:
-        error = RuntimeError(repr(error))
-    error.add_note(f"in a worker:\n{trace}")
-    return error

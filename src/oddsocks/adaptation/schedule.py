@@ -1,0 +1,57 @@
+"""How large the pilots' batches are, and how much care they can afford between tolerances."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from oddsocks.adaptation.population import Batch
+
+# With a small budget, each of these is at most the share of it that stands beside it.
+FIRST_BATCH, FIRST_BATCH_SHARE = 2000, 0.1
+LEAST_BATCH, LEAST_BATCH_SHARE = 300, 0.01
+FIRM, FIRM_SHARE = 100, 0.01
+
+FEWEST_SIMULATIONS = 30  # in a batch, whatever the budget
+LEAST_FIRM = 15
+FIRM_FOR_A_DIMENSION = 10
+BATCH_GROWTH = 0.15  # of what has been spent
+BATCH_SECONDS_SHARE = 0.05
+HASTY_RUNGS = 3
+OVERFULL = 4  # a batch may bring this many times the particles that will be kept
+
+
+@dataclass(frozen=True)
+class Schedule:
+    total: int  # the simulations that there will be in all
+    dimensions: int
+
+    @property
+    def first_batch(self) -> int:
+        return max(min(FIRST_BATCH, int(FIRST_BATCH_SHARE * self.total)), FEWEST_SIMULATIONS)
+
+    @property
+    def least_batch(self) -> int:
+        return max(min(LEAST_BATCH, int(LEAST_BATCH_SHARE * self.total)), FEWEST_SIMULATIONS)
+
+    def later_batch(self, spent: int) -> int:
+        return max(self.least_batch, int(BATCH_GROWTH * spent))
+
+    @property
+    def firm(self) -> float:
+        """The effective size that the stakes must have at a tolerance, before it is taken."""
+        wanted = max(FIRM, FIRM_FOR_A_DIMENSION * self.dimensions)
+        return min(wanted, max(FIRM_SHARE * self.total, LEAST_FIRM))
+
+    @property
+    def rungs(self) -> int:
+        """That the tolerance may fall after one batch.
+
+        One at a time, so that a mode which is small at first is found before it matters. A small
+        budget has too few batches for such care.
+        """
+        return 1 if self.least_batch >= LEAST_BATCH else HASTY_RUNGS
+
+
+def largest_batch(latest: Batch, particles: int) -> int:
+    """Keeps memory in proportion to `particles`, if `latest` shows how many a simulation gives."""
+    return int(OVERFULL * particles * latest.simulations / (len(latest.particles) + 1))

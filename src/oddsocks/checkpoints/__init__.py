@@ -1,0 +1,1 @@
+"""A method's state on disk."""

@@ -1,0 +1,146 @@
+"""Saves a method's state, and gives it back to the same call or to one that asks for more."""
+
+from __future__ import annotations
+
+import os
+import time
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from oddsocks.checkpoints.identity import Identity, Request, in_saved_units
+from oddsocks.checkpoints.replay import is_same_model
+from oddsocks.files.archive import read_archive, write_archive
+from oddsocks.files.records import decode, encode
+from oddsocks.loops.run import Run
+from oddsocks.loops.witnesses import Witness
+from oddsocks.methods.base import AbcMethod, MethodState
+from oddsocks.methods.call import Call
+from oddsocks.validation import SamplingWarning
+
+INTERVAL = 2.0  # seconds between saves
+LARGEST_SAVING_SHARE = 0.01  # of the time, to which a longer interval holds the saves
+
+Path = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the predictive check of a finished fit spent, and what it found."""
+
+    simulations: int = 0
+    warning: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """All of a file but the method's state, whose type depends on the method."""
+
+    seed: int
+    identity: Identity
+    request: Request
+    witnesses: tuple[Witness, ...] = ()
+    verdict: Verdict | None = None
+    checked_earlier: int = 0  # the simulations of the checks of fits that were since continued
+
+
+class Checkpoint:
+    """Opening one refuses a call that it cannot serve. A refused file is never written to."""
+
+    def __init__(self, path: Path, call: Call) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise TypeError(f"checkpoint must be a path, not {path!r}")
+        self.path = path
+        self.call = call  # with the file's seed, and its target in the file's units
+        self.contents = Contents(call.problem.seed, Identity.of(call), Request.of(call))
+        self.state: MethodState | None = None
+        self._same_surroundings = True
+        self._asks_for_more = False
+        self._due = time.monotonic() + INTERVAL
+        # An empty file is one that the caller only reserved, as `tempfile` does.
+        if os.path.isfile(path) and os.path.getsize(path):
+            self._adopt(*read_archive(path, {"checkpoint": self._read}))
+        else:
+            self._write(self.contents, None)
+
+    def resume(self, run: Run) -> MethodState | None:
+        """The state to go on from, if there is one."""
+        run.witnesses = list(self.contents.witnesses)
+        if self.state is None:
+            return None
+        if not is_same_model(run, run.witnesses, self._same_surroundings):
+            raise self._refusal("model")
+        run.budget.earlier = self.state.total_spent.simulations
+        if not self._asks_for_more:
+            return self.state
+        reopened = self.call.method.reopened(run, self.state)
+        if reopened is None:
+            raise self._refusal("epsilon")
+        return reopened
+
+    def save_if_due(self, run: Run, state: MethodState) -> None:
+        if time.monotonic() >= self._due:
+            self.save(run, state)
+
+    def save(self, run: Run, state: MethodState, verdict: Verdict | None = None) -> None:
+        """A failure to save does not end the run, whose work is still safe in memory."""
+        if state is self.state and verdict in (None, self.contents.verdict):
+            return
+        start = time.monotonic()
+        contents = replace(self.contents, witnesses=tuple(run.witnesses or ()), verdict=verdict)
+        try:
+            self._write(contents, state)
+        except (OSError, ValueError) as error:
+            message = f"could not update checkpoint {self.path}, which is left as it was: {error}"
+            warnings.warn(message, SamplingWarning, stacklevel=2)
+        seconds = time.monotonic() - start
+        self._due = time.monotonic() + max(INTERVAL, seconds / LARGEST_SAVING_SHARE)
+
+    def _write(self, contents: Contents, state: MethodState | None) -> None:
+        arrays: dict[str, np.ndarray] = {}
+        header = {
+            "contents": encode(contents, "contents", arrays),
+            "state": encode(state, "state", arrays),
+        }
+        write_archive(self.path, "checkpoint", header, arrays)
+        self.contents, self.state = contents, state
+
+    def _read(
+        self, header: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> tuple[Contents, MethodState | None]:
+        saved = decode(Contents, header["contents"], arrays)
+        if header["state"] is None or self.contents.identity.difference(saved.identity):
+            return saved, None  # another method's state is of another type
+        return saved, decode(self.call.method.state_type, header["state"], arrays)
+
+    def _adopt(self, saved: Contents, state: MethodState | None) -> None:
+        call, identity = self.call, self.contents.identity
+        if name := identity.difference(saved.identity):
+            raise self._refusal(name)
+        if call.seeded and call.problem.seed != saved.seed:
+            raise self._refusal("seed")
+        call = replace(call, problem=replace(call.problem, seed=saved.seed))
+        if isinstance(call.method, AbcMethod) and state is not None and state.scaling is not None:
+            target = in_saved_units(call.method.target, state.scaling, saved.request.tolerance)
+            if target is None:
+                raise self._refusal("epsilon or scale")
+            call = replace(call, method=replace(call.method, target=target))
+        request = Request.of(call)
+        if state is not None and (name := request.shortfall(saved.request)):
+            raise self._refusal(name)
+
+        self._same_surroundings = identity.surroundings == saved.identity.surroundings
+        self._asks_for_more = request != saved.request or request.timed
+        if self._asks_for_more:
+            checked = saved.checked_earlier + (saved.verdict or Verdict()).simulations
+            saved = replace(saved, request=request, verdict=None, checked_earlier=checked)
+        self.call, self.contents, self.state = call, replace(saved, identity=identity), state
+
+    def _refusal(self, name: str) -> ValueError:
+        return ValueError(
+            f"checkpoint {self.path} is from a run with another {name}: repeat that call to resume "
+            "it, ask for more draws, a larger budget or a smaller epsilon to go on from it, or "
+            "choose another path"
+        )

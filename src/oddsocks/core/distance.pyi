@@ -1,0 +1,44 @@
+from collections.abc import Callable
+from enum import IntEnum
+from typing import final
+
+import numpy as np
+from typing_extensions import disjoint_base
+
+class Norm(IntEnum):
+    EUCLIDEAN = 0
+    MANHATTAN = 1
+    CHEBYSHEV = 2
+
+@disjoint_base
+class Distance:
+    @property
+    def size(self) -> int: ...
+    def run(self, rows: np.ndarray) -> np.ndarray: ...
+
+@final
+class ScaledNorm(Distance):
+    def __init__(self, norm: Norm, observed: np.ndarray, inverse_scale: np.ndarray) -> None: ...
+
+@final
+class ProjectedNorm(Distance):
+    def __init__(
+        self,
+        norm: Norm,
+        observed: np.ndarray,
+        centre: np.ndarray,
+        inverse_scale: np.ndarray,
+        groups: np.ndarray,
+        directions: np.ndarray,
+        floor: float,
+    ) -> None: ...
+
+@final
+class Wasserstein(Distance):
+    def __init__(self, observed: np.ndarray, inverse_scale: np.ndarray) -> None: ...
+
+@final
+class FunctionDistance(Distance):
+    def __init__(
+        self, function: Callable[[np.ndarray], float], inverse_scale: np.ndarray
+    ) -> None: ...

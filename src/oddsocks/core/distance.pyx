@@ -1,0 +1,196 @@
+"""Scaled norms, the learned distance, the Wasserstein distance and users' own."""
+cimport cython
+from libc.math cimport INFINITY, NAN, copysign, isfinite, log
+
+from oddsocks.core.columns cimport vector
+from oddsocks.core.numbers cimport all_finite, copy
+
+import numpy as np
+
+cdef enum:
+    PIECE = 256  # summaries between looks at the bound
+
+
+cdef class Distance:
+    cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
+    cdef int measure_rows(self, const double* rows, Py_ssize_t count, double bound,
+                          double* distances) except -1 nogil:
+        cdef Py_ssize_t i
+        for i in range(count):
+            self.measure(rows + i * self.size, bound, distances + i)
+        return 0
+
+    def run(self, const double[:, ::1] rows):
+        """The distance of each row of summaries."""
+        cdef double[::1] distances = np.empty(rows.shape[0])
+        if rows.shape[1] != self.size:
+            raise ValueError(f"expected {self.size} summaries, not {rows.shape[1]}")
+        if rows.shape[0]:
+            with nogil:
+                self.measure_rows(&rows[0, 0], rows.shape[0], INFINITY, &distances[0])
+        return np.asarray(distances)
+
+
+cdef bint has_failed(const double* summaries, const double* inverse_scale,
+                     Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    if all_finite(summaries, count):
+        return False
+    for i in range(count):
+        if inverse_scale[i] != 0 and not isfinite(summaries[i]):
+            return True
+    return False
+
+
+@cython.final
+cdef class ScaledNorm(Distance):
+    """The norm of (summaries - observed) x inverse_scale."""
+
+    def __init__(self, Norm norm, const double[::1] observed, const double[::1] inverse_scale):
+        self.norm = norm
+        self.observed = observed
+        self.inverse_scale = inverse_scale
+        self.size = observed.shape[0]
+
+    cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
+        return self.measure_rows(summaries, 1, bound, distance)
+
+    cdef int measure_rows(self, const double* rows, Py_ssize_t count, double bound,
+                          double* distances) except -1 nogil:
+        cdef const double* observed = &self.observed[0]
+        cdef const double* inverse_scale = &self.inverse_scale[0]
+        cdef const double* row
+        cdef Norm norm = self.norm
+        cdef Py_ssize_t i, j, size = self.size
+        cdef double total, ceiling = total_at(norm, bound)
+        for i in range(count):
+            row = rows + i * size
+            total = 0
+            for j in range(size):
+                total = add_term(norm, total, scaled(row[j], observed[j], inverse_scale[j]))
+                if j % PIECE == PIECE - 1 and total > ceiling:
+                    # The rest of a long row matters only if the simulation failed there.
+                    if has_failed(row + j, inverse_scale + j, size - j):
+                        total = NAN
+                    break
+            distances[i] = norm_of(norm, total) if isfinite(total) else NAN
+        return 0
+
+
+cdef inline double asinh(double x) noexcept nogil:
+    # Several times quicker than the C library's, which keeps digits near 0 that no distance needs.
+    return copysign(log(fabs(x) + sqrt(x * x + 1)), x)
+
+
+@cython.final
+cdef class ProjectedNorm(Distance):
+    """The norm of the difference in learned coordinates. See adaptation/distance.py.
+
+    With u = asinh((summaries - centre) x inverse_scale), the features are the sums of u and of u^2
+    within each group. The coordinates are `directions` x features, and then `floor` x u.
+    """
+    cdef Norm norm
+    cdef double floor
+    cdef const double[::1] centre, inverse_scale
+    cdef const Py_ssize_t[::1] groups
+    cdef const double[:, ::1] directions
+    cdef double[::1] observed, features
+
+    def __init__(self, Norm norm, const double[::1] observed, const double[::1] centre,
+                 const double[::1] inverse_scale, const Py_ssize_t[::1] groups,
+                 const double[:, ::1] directions, double floor):
+        cdef Py_ssize_t j
+        self.size = observed.shape[0]
+        if not centre.shape[0] == inverse_scale.shape[0] == groups.shape[0] == self.size:
+            raise ValueError(f"the learned distance is not one of {self.size} summaries")
+        if not 0 <= np.min(groups) <= np.max(groups) < directions.shape[1] // 2:
+            raise ValueError("the learned distance is damaged")
+        self.norm = norm
+        self.floor = floor
+        self.centre = centre
+        self.inverse_scale = inverse_scale
+        self.groups = groups
+        self.directions = directions
+        self.features = np.empty(directions.shape[1])
+        self.observed = np.empty(self.size)
+        for j in range(self.size):
+            self.observed[j] = asinh(scaled(observed[j], centre[j], inverse_scale[j]))
+
+    cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
+        cdef Py_ssize_t j, k, count = self.features.shape[0]
+        cdef double* features = &self.features[0]
+        cdef double u, change, coordinate, total = 0
+        for j in range(count):
+            features[j] = 0
+        for j in range(self.size):
+            u = asinh(scaled(summaries[j], self.centre[j], self.inverse_scale[j]))
+            change = u - self.observed[j]
+            features[self.groups[j]] += change
+            features[count // 2 + self.groups[j]] += change * (u + self.observed[j])
+            total = add_term(self.norm, total, self.floor * change)
+        for k in range(self.directions.shape[0]):
+            coordinate = 0
+            for j in range(count):
+                coordinate += self.directions[k, j] * features[j]
+            total = add_term(self.norm, total, coordinate)
+        distance[0] = norm_of(self.norm, total) if isfinite(total) else NAN
+        return 0
+
+
+@cython.final
+cdef class Wasserstein(Distance):
+    """Between equally large samples on a line, the best transport pairs them in order."""
+    cdef const Py_ssize_t[::1] places
+    cdef const double[::1] observed
+    cdef double[::1] sample
+    cdef object sortable
+    cdef double inverse_scale
+
+    def __init__(self, const double[::1] observed, const double[::1] inverse_scale):
+        self.size = observed.shape[0]
+        self.places = np.flatnonzero(inverse_scale)
+        self.observed = np.sort(np.take(observed, self.places))
+        self.sortable = np.empty(self.places.shape[0])
+        self.sample = self.sortable
+        self.inverse_scale = inverse_scale[self.places[0]]
+
+    cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
+        cdef Py_ssize_t i, count = self.places.shape[0]
+        cdef double total = 0
+        for i in range(count):
+            self.sample[i] = summaries[self.places[i]]
+        with gil:
+            self.sortable.sort()
+        for i in range(count):
+            total += fabs(self.sample[i] - self.observed[i])
+        distance[0] = total * (self.inverse_scale / count) if isfinite(total) else NAN
+        return 0
+
+
+@cython.final
+cdef class FunctionDistance(Distance):
+    """`function(summaries)`, which sees 0 at each gap and never sees a failed simulation."""
+    cdef object function
+    cdef const Py_ssize_t[::1] gaps
+    cdef double[::1] masked
+
+    def __init__(self, function, const double[::1] inverse_scale):
+        self.function = function
+        self.size = inverse_scale.shape[0]
+        self.gaps = np.flatnonzero(np.equal(inverse_scale, 0))
+        self.masked = np.empty(self.size)
+
+    cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
+        cdef Py_ssize_t i
+        cdef double* masked = &self.masked[0]
+        copy(masked, summaries, self.size)
+        for i in range(self.gaps.shape[0]):
+            masked[self.gaps[i]] = 0
+        distance[0] = NAN
+        if all_finite(masked, self.size):
+            with gil:
+                distance[0] = self.function(vector(masked, self.size))
+        return 0

@@ -1,0 +1,1 @@
+"""Makes the fields of a particle visible to Python. See particle.pxd."""

@@ -1,0 +1,1 @@
+"""From summaries to a distance, and the tolerance on it."""

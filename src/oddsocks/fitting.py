@@ -1,0 +1,142 @@
+"""One fit: from its start or its checkpoint, through a method's steps, to a checked posterior."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import dataclass
+
+from oddsocks.checkpoints.checkpoint import Checkpoint, Path, Verdict
+from oddsocks.core.streams import Purpose, child_seed
+from oddsocks.loops.budget import Budget
+from oddsocks.loops.run import Run, open_run
+from oddsocks.methods.base import MethodState, NoDraws, Result
+from oddsocks.methods.call import Call
+from oddsocks.models.protocols import Simulates
+from oddsocks.posterior.check import REPLICATES, check_fit
+from oddsocks.posterior.posterior import Posterior
+from oddsocks.posterior.record import Context
+from oddsocks.posterior.tolerance_warnings import out_of_reach, too_wide
+
+SECONDS_SHARE = 0.9  # for the steps. The rest is for the posterior and its check
+FEWEST_CHECKED = 3000  # simulations, below which a fit is not checked
+CHECK_SHARE = 0.05  # of a budget, at most
+
+
+@dataclass(eq=False)
+class Fit:
+    call: Call
+    context: Context
+    progress: bool | None
+    checkpoint: Checkpoint | None = None
+    partial: Posterior | None = None  # what was sampled before an error or Ctrl-C
+
+    @classmethod
+    def of(cls, call: Call, context: Context, progress: bool | None, path: Path | None) -> Fit:
+        if path is None:
+            return cls(call, context, progress)
+        checkpoint = Checkpoint(path, call)
+        return cls(checkpoint.call, context, progress, checkpoint)
+
+    def run(self) -> Posterior:
+        """Its warnings are in `about.warnings`, for the caller to give."""
+        method = self.call.method
+        with open_run(
+            self.call.problem, self.context.workers, self.progress, self._budget()
+        ) as run:
+            state = None if self.checkpoint is None else self.checkpoint.resume(run)
+            state = self._advance(run, state or method.start(run))
+            result = method.result(run, state)
+        try:
+            verdict = self._check(result)
+        except BaseException:
+            self.partial = self._posterior(result, complete=False)
+            raise
+        if self.checkpoint is not None:
+            self.checkpoint.save(run, state, verdict)
+        return self._posterior(self._with_warnings(result, state, verdict), complete=True)
+
+    def _advance(self, run: Run, state: MethodState) -> MethodState:
+        """To the end of the method or of the time. Whatever stops it, its last state is saved."""
+        method = self.call.method
+        try:
+            with closing(method.steps(run, state)) as steps:
+                for state in steps:
+                    if self.checkpoint is not None:
+                        self.checkpoint.save_if_due(run, state)
+                    if run.budget.out_of_time:
+                        break
+        except BaseException:
+            self._save(run, state)
+            self._keep_partial(run, state)
+            raise
+        self._save(run, state)
+        return state
+
+    def _save(self, run: Run, state: MethodState) -> None:
+        if self.checkpoint is not None:
+            self.checkpoint.save(run, state)
+
+    def _keep_partial(self, run: Run, state: MethodState) -> None:
+        try:
+            self.partial = self._posterior(self.call.method.result(run, state), complete=False)
+        except NoDraws:
+            self.partial = None
+
+    def _posterior(self, result: Result, complete: bool) -> Posterior:
+        about = result.about._replace(complete=complete)
+        return Posterior(result.sample, about, result.matches, self.context)
+
+    # The check of a fit from a budget
+
+    @property
+    def _checked_earlier(self) -> int:
+        return 0 if self.checkpoint is None else self.checkpoint.contents.checked_earlier
+
+    def _replicates(self, simulations: int) -> int:
+        """How many of so many simulations go to the check."""
+        method = self.call.method
+        from_budget = method.abc_target is not None and method.abc_target.tolerance is None
+        simulates = isinstance(self.call.problem.model, Simulates)
+        if not from_budget or not simulates or simulations < FEWEST_CHECKED:
+            return 0
+        count = min(REPLICATES, int(CHECK_SHARE * simulations))
+        return count if simulations - count >= method.draws else 0
+
+    def _budget(self) -> Budget:
+        simulations, seconds = self.call.simulations, self.call.seconds
+        if simulations is not None:
+            simulations -= self._replicates(simulations) + self._checked_earlier
+        return Budget(simulations, None if seconds is None else SECONDS_SHARE * seconds)
+
+    def _check(self, result: Result) -> Verdict:
+        if self.checkpoint is not None and self.checkpoint.contents.verdict is not None:
+            return self.checkpoint.contents.verdict
+        spent, budget = result.about.simulations + self._checked_earlier, self.call.simulations
+        count = self._replicates(spent if self.call.seconds or budget is None else budget)
+        if budget is not None:
+            count = min(count, budget - spent)
+        if count <= 0:
+            return Verdict()
+        seed = child_seed(result.about.seed, Purpose.CHECK)
+        check = check_fit(result.sample, result.about, self.context, seed, count)
+        return Verdict(count, None if check.ok else check.warning())
+
+    def _with_warnings(self, result: Result, state: MethodState, verdict: Verdict) -> Result:
+        about = result.about
+        found = [result.warning, verdict.warning]
+        if about.from_budget and result.matches is not None and verdict.warning is None:
+            assert state.scaling is not None
+            beyond = None if verdict.simulations else out_of_reach(result.matches, state.scaling)
+            found.append(
+                beyond or too_wide(result.sample, result.matches, self.call.problem.prior.free)
+            )
+        if about.failures:
+            found.append(
+                f"{about.failures:,} of {about.simulations:,} simulations gave NaN or infinity, "
+                "and were rejected: post.failed has the parameters of some"
+            )
+        about = about._replace(
+            simulations=about.simulations + verdict.simulations + self._checked_earlier,
+            warnings=tuple(warning for warning in found if warning is not None),
+        )
+        return result._replace(about=about)

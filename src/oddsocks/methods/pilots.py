@@ -1,0 +1,281 @@
+"""Population Monte Carlo down a ladder of tolerances (after Beaumont et al. 2009).
+
+It is the first part of `smc`, `mcmc` and `compare`. Each batch is pooled with the earlier ones, and
+the pool decides the distance, the next tolerance and the next proposal. Its particles never enter a
+posterior: those that a proposal was fitted to make it look better, and the posterior narrower, than
+it is.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsocks.adaptation import importance_proposal
+from oddsocks.adaptation.distance import learn_distance, moment_targets, most_rows, rows_wanted
+from oddsocks.adaptation.population import Batch, Population, pooled
+from oddsocks.adaptation.relearning import matching_tolerance, near_posterior, remeasured
+from oddsocks.adaptation.schedule import BATCH_SECONDS_SHARE, Schedule, largest_batch
+from oddsocks.adaptation.tolerances import efficiency, firmness, log_mass, rung_below
+from oddsocks.core.kernel import Kernel, log_kernels
+from oddsocks.core.streams import Purpose, generator
+from oddsocks.distances.scaling import Scaling
+from oddsocks.distances.target import Target
+from oddsocks.loops.accepted import ANY_NUMBER, Accepted, StoppingRule
+from oddsocks.loops.budget import Spent
+from oddsocks.loops.importance import ImportanceStage, accept_reject
+from oddsocks.loops.proposal import PRIOR, Proposal
+from oddsocks.loops.run import Run
+from oddsocks.posterior.weights import effective_size
+
+POOL_SIZE = 5000
+LEAST_SHARE = 0.05  # of a budget, which the pilots get whatever else needs it
+MARGIN = 1.5  # on the draws that a tolerance must leave affordable
+WINDOW = 3  # recent batches that a distance is learned from
+SETTLING_BATCHES = 3  # at the last affordable tolerance, for the distance to settle in
+HEAD_START = (
+    20  # rungs that the tolerance may fall at once, if the first proposal was an informed one
+)
+
+
+@dataclass(frozen=True)
+class Goal:
+    """The pilots go down to the target's tolerance, but only while `draws` stay affordable."""
+
+    target: Target
+    draws: float  # effective ones, from the simulations that the pilots leave
+    share: float  # of the budget, which they may spend
+    reserve: int  # simulations that they must leave, if they can
+    needs_hit: bool = False  # they go on past their share until something is accepted
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.target.kernel
+
+    @property
+    def floor(self) -> float:
+        return self.target.tolerance or 0.0
+
+    def allowance(self, total: int) -> int:
+        wanted = min(int(self.share * total), total - self.reserve)
+        return max(wanted, int(LEAST_SHARE * total), 1)
+
+
+@dataclass(frozen=True)
+class StageRecord:
+    """An entry of `Posterior.history`."""
+
+    tolerance: float
+    simulations: int
+    particles: int
+    ess: float
+
+
+@dataclass(frozen=True, eq=False)
+class Pilots:
+    spent: Spent  # before `under_way`
+    scaling: Scaling
+    proposal: Proposal = PRIOR
+    tolerance: float = math.inf
+    population: Population | None = None  # all that lies within the tolerance
+    under_way: Accepted | None = None
+    recent: tuple[Batch, ...] = ()  # the latest batch; while learning, the latest few, whole
+    learning: bool = False  # the distance
+    history: tuple[StageRecord, ...] = ()
+    closest: float = math.inf
+    lowered_at: int = 0  # the simulations spent when the tolerance last fell
+    unaffordable: int = 0  # batches in a row after which a lower tolerance would cost too much
+
+    @property
+    def total_spent(self) -> Spent:
+        return self.spent if self.under_way is None else self.under_way.added_to(self.spent)
+
+    @property
+    def pool(self) -> Population:
+        """The population, for the steps that follow a batch."""
+        assert self.population is not None
+        return self.population
+
+    def bound(self, kernel: Kernel) -> float:
+        """The distance beyond which a particle is of no more use."""
+        if self.learning or self.population is None:
+            return math.inf
+        return self.population.bound(kernel, self.tolerance)
+
+    def has_hit(self, target: Target) -> bool:
+        """Whether rejection would by now expect to have accepted something."""
+        if self.population is None:
+            return False
+        tolerance = self.tolerance if target.tolerance is None else target.tolerance
+        chances = np.exp(log_kernels(target.kernel, self.population.particles.distance, tolerance))
+        return bool(chances.sum() > 0.5)
+
+
+def explore(run: Run, goal: Goal, pilots: Pilots) -> Iterator[Pilots]:
+    while not is_over(run, goal, pilots):
+        for pilots in simulate_batch(run, pilots, next_batch(run, goal, pilots), "pilot"):  # noqa: B020
+            yield pilots
+        pilots, batch = close_batch(run, pilots)
+        if pilots.learning:
+            pilots = relearn_distance(run, goal, pilots, batch)
+        else:
+            pilots = add_to_pool(run, goal, pilots, batch)
+        pilots = lower_tolerance(run, goal, pilots)
+        pilots = refit_proposal(run, goal, pilots)
+        pilots = record_stage(goal, pilots, batch)
+        yield pilots
+
+
+def schedule_of(run: Run, pilots: Pilots) -> Schedule:
+    return Schedule(run.budget.total(pilots.spent.simulations), run.problem.space.dimensions)
+
+
+def is_over(run: Run, goal: Goal, pilots: Pilots) -> bool:
+    spent = pilots.spent.simulations
+    if pilots.under_way is not None:
+        return False
+    if spent >= run.budget.simulations or pilots.tolerance <= goal.floor:
+        return True
+    if pilots.population is None:
+        return False
+    if not pilots.has_hit(goal.target):
+        if run.budget.out_of_patience(spent, spent - pilots.lowered_at):
+            return True
+        if goal.needs_hit:
+            return False
+    settled = pilots.unaffordable >= (SETTLING_BATCHES if pilots.learning else 1)
+    return settled or spent >= goal.allowance(run.budget.total(spent))
+
+
+def next_batch(run: Run, goal: Goal, pilots: Pilots) -> StoppingRule:
+    spent, schedule = pilots.spent.simulations, schedule_of(run, pilots)
+    size, hits = schedule.first_batch, ANY_NUMBER
+    if pilots.recent:
+        size = min(schedule.later_batch(spent), largest_batch(pilots.recent[-1], POOL_SIZE))
+    elif goal.kernel == Kernel.UNIFORM:
+        hits = math.ceil(2 * schedule.firm)  # with so many, the first proposal is good enough
+    if pilots.learning:
+        metric = run.problem.abc_metric
+        for_regression = min(rows_wanted(metric) // WINDOW, 2 * schedule.least_batch)
+        size = min(max(size, for_regression), most_rows(metric))
+    left = goal.allowance(schedule.total) - spent
+    if left <= 0:  # only the search for a hit goes on
+        left = run.budget.simulations - spent
+    deadline = run.budget.deadline(BATCH_SECONDS_SHARE)
+    return StoppingRule(
+        min(size, left), goal.floor, hits, bound=pilots.bound(goal.kernel), deadline=deadline
+    )
+
+
+def simulate_batch(run: Run, pilots: Pilots, rule: StoppingRule, label: str) -> Iterator[Pilots]:
+    """Keeps every particle within the rule's bound: a smooth kernel's value is then a weight."""
+    stage = ImportanceStage(f"{label} {len(pilots.history) + 1}", pilots.scaling, pilots.proposal)
+    begun = pilots.under_way or Accepted(pilots.spent.next_index, closest=pilots.closest)
+    for accepted in accept_reject(run, stage, rule, begun):
+        yield replace(pilots, under_way=accepted)
+
+
+def close_batch(run: Run, pilots: Pilots) -> tuple[Pilots, Batch]:
+    accepted = pilots.under_way
+    assert accepted is not None
+    inside = run.problem.mass_inside(pilots.proposal, accepted.held, accepted.origin)
+    batch = Batch(pilots.proposal, accepted.done, inside, accepted.particles)
+    closed = replace(pilots, spent=pilots.total_spent, under_way=None, closest=accepted.closest)
+    return closed, batch
+
+
+def add_to_pool(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
+    rng = generator(run.problem.seed, Purpose.THINNING_PILOTS, pilots.spent.next_index)
+    population = pooled(run.problem.space, pilots.population, batch)
+    population = population.within(goal.kernel, pilots.tolerance)
+    population = population.thinned(goal.kernel, pilots.tolerance, POOL_SIZE, rng)
+    return replace(pilots, population=population, recent=(batch,))
+
+
+def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
+    metric, recent = run.problem.abc_metric, (*pilots.recent, batch)[-WINDOW:]
+    summaries = np.concatenate([batch.particles.summaries for batch in recent])
+    latent = np.concatenate([batch.particles.latent for batch in recent])
+    if len(summaries) < 2:  # nearly every simulation has failed
+        return add_to_pool(run, goal, pilots, batch)
+    if pilots.tolerance < math.inf and latent.shape[1]:
+        near = near_posterior(
+            latent, pilots.pool, pilots.pool.stakes(goal.kernel, pilots.tolerance)
+        )
+        summaries, latent = summaries[near], latent[near]
+    scaling = learn_distance(metric, summaries, moment_targets(latent))
+    # Past this size, keeping whole batches would make memory follow the simulations.
+    pilots = replace(pilots, recent=recent, learning=batch.simulations < most_rows(metric))
+    return with_distance(run, goal, pilots, scaling)
+
+
+def with_distance(run: Run, goal: Goal, pilots: Pilots, scaling: Scaling) -> Pilots:
+    """The recent batches under `scaling`, at a tolerance that accepts as much of the prior."""
+    population, tolerance = remeasured(run.problem, pilots.recent, scaling), math.inf
+    if pilots.tolerance < math.inf:
+        mass = log_mass(pilots.pool, goal.kernel, pilots.tolerance)
+        firm = schedule_of(run, pilots).firm / 2
+        tolerance = matching_tolerance(population, goal.kernel, mass, firm)
+    return replace(
+        pilots,
+        scaling=scaling,
+        tolerance=tolerance,
+        population=population.within(goal.kernel, tolerance),
+        closest=float(population.particles.distance.min(initial=math.inf)),
+    )
+
+
+def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
+    """To the lowest of the floor and the next rungs that is both affordable and firm."""
+    if pilots.tolerance <= goal.floor:
+        return pilots
+    spent, schedule, population = pilots.spent.simulations, schedule_of(run, pilots), pilots.pool
+    # The pilots are taken to spend as much again, if their allowance has room for that.
+    left = schedule.total - max(spent, min(goal.allowance(schedule.total), 2 * spent))
+    draws = run.budget.draws_in_time(goal.draws, schedule.total)
+    draws_for_each = efficiency(population, goal.kernel, pilots.recent[-1], run.problem.space)
+
+    affordable = True
+    for lower in _steps_down(goal, pilots, schedule):
+        affordable = draws_for_each(lower) * left >= MARGIN * draws
+        if affordable and firmness(population, goal.kernel, lower) >= schedule.firm:
+            population = population.within(goal.kernel, lower)
+            return replace(
+                pilots, tolerance=lower, population=population, lowered_at=spent, unaffordable=0
+            )
+    return replace(pilots, unaffordable=0 if affordable else pilots.unaffordable + 1)
+
+
+def _steps_down(goal: Goal, pilots: Pilots, schedule: Schedule) -> list[float]:
+    """The lowest first. There are none if the particles show nothing below the tolerance."""
+    informed = not pilots.history and bool(pilots.recent[-1].proposal.gaussians)
+    most = HEAD_START if informed else schedule.rungs
+    rungs = [rung_below(pilots.pool, goal.kernel, pilots.tolerance, n) for n in range(1, most + 1)]
+    found = {max(rung, goal.floor) for rung in rungs if rung is not None}
+    return sorted({goal.floor, *found}) if found else []
+
+
+def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
+    population, kernel = pilots.pool, goal.kernel
+    stakes = population.stakes(kernel, pilots.tolerance)
+    log_kernel = log_kernels(kernel, population.particles.distance, pilots.tolerance)
+    stalled = not pilots.unaffordable and pilots.lowered_at < pilots.spent.simulations
+    if stalled and pilots.tolerance > goal.floor:
+        # The next rung is not yet firm, so it gets as much say.
+        lower = rung_below(population, kernel, pilots.tolerance)
+        if lower is not None:
+            stakes = stakes + population.stakes(kernel, max(lower, goal.floor))
+    rng = generator(run.problem.seed, Purpose.CLUSTERING, pilots.spent.next_index)
+    proposal = importance_proposal.refit(
+        pilots.proposal, run.problem.space, population.particles.latent, stakes, log_kernel, rng
+    )
+    return replace(pilots, proposal=proposal)
+
+
+def record_stage(goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
+    weights = pilots.pool.weights(goal.kernel, pilots.tolerance)
+    record = StageRecord(pilots.tolerance, batch.simulations, len(weights), effective_size(weights))
+    return replace(pilots, history=(*pilots.history, record))
