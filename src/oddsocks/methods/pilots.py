@@ -106,12 +106,13 @@ class Pilots:
         return self.population.bound(kernel, self.tolerance)
 
     def has_hit(self, target: Target) -> bool:
-        """Whether rejection would by now expect to have accepted something."""
-        if self.population is None:
+        """Whether they have come down to the target, or rejection there would have had a hit."""
+        if not self.population:
             return False
-        tolerance = self.tolerance if target.tolerance is None else target.tolerance
-        chances = np.exp(log_kernels(target.kernel, self.population.particles.distance, tolerance))
-        return bool(chances.sum() > 0.5)
+        if target.tolerance is None or self.tolerance <= target.tolerance:
+            return True
+        log_chances = log_kernels(target.kernel, self.pool.particles.distance, target.tolerance)
+        return bool(np.exp(log_chances).sum() > 0.5)
 
 
 def explore(run: Run, goal: Goal, pilots: Pilots) -> Iterator[Pilots]:
