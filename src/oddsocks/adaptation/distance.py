@@ -9,14 +9,15 @@ then moves the posterior by about one of its own standard deviations.
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from oddsocks.distances.features import (
     MOST_GROUPS,
     ROWS_FOR_A_GROUP,
-    group_numbers,
-    grouped_moments,
+    features_of,
+    groupings,
 )
 from oddsocks.distances.metric import Metric
 from oddsocks.distances.robust import centre_and_scale
@@ -25,6 +26,9 @@ from oddsocks.distances.scaling import Projection, Scaling
 # Every summary keeps this much weight, whatever the correlations saw in it. So only a match of all
 # has distance 0, and a distance that learned nothing is the balanced one of Prangle (2017).
 FLOOR = 0.1
+# A regression knows nothing of summaries beyond those that it saw, where a square can cancel a sum
+# and make a false mode. So past this score, about 3 sds, a summary also counts by itself.
+REACH = 1.5
 FEWEST_ROWS = 300
 MOST_ROWS = 20_000
 MOST_NUMBERS = 2**22
@@ -49,11 +53,15 @@ def learn_distance(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -
     rows = np.vstack([observed, np.where(metric.present, summaries, 0)])
     centre, scale = centre_and_scale(rows)
     inverse_scale = metric.present / scale
-    groups = group_numbers(len(observed), len(summaries))
-    features = grouped_moments(np.arcsinh((rows - centre) * inverse_scale), groups)
-    directions = _canonical_directions(features[1:], features[0], _whitened(targets))
+    scores, white = np.arcsinh((rows - centre) * inverse_scale), _whitened(targets)
+    fits = [_correlate(scores, groups, white) for groups in groupings(*summaries.shape[::-1])]
+    _, groups, directions = max(fits, key=lambda fit: fit.information)
+
+    weights, count = np.linalg.norm(directions, axis=0), groups[-1] + 1
+    guards = np.hypot(weights[groups], weights[count + groups])
     floor = FLOOR / math.sqrt(metric.present.sum())
-    return Scaling(inverse_scale, None, Projection(metric.norm, centre, groups, directions, floor))
+    projection = Projection(metric.norm, centre, groups, directions, guards, floor, REACH)
+    return Scaling(inverse_scale, None, projection)
 
 
 def learn_from_prior(
@@ -96,10 +104,16 @@ def _whitened(rows: np.ndarray) -> np.ndarray:
     return standard @ (axes[:, varying] / np.sqrt(variances[varying]))
 
 
-def _canonical_directions(
-    features: np.ndarray, observed: np.ndarray, targets: np.ndarray
-) -> np.ndarray:
-    """One row for each direction that shows more correlation than noise would, with its weight."""
+class _Correlation(NamedTuple):
+    information: float  # that new simulations would show, by Akaike's criterion
+    groups: np.ndarray
+    directions: np.ndarray  # weighted: a row for each that correlates more than noise would
+
+
+def _correlate(scores: np.ndarray, groups: np.ndarray, targets: np.ndarray) -> _Correlation:
+    """The first row of `scores` is the observed one."""
+    rows = features_of(scores, groups)
+    observed, features = rows[0], rows[1:]
     count = len(features)
     mean, sd = features.mean(axis=0), features.std(axis=0)
     inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-9)
@@ -117,7 +131,9 @@ def _canonical_directions(
     signal = np.minimum(correlations**2 - noise, LARGEST_SIGNAL)
     directions, signal = directions[:, signal > 0], signal[signal > 0]
     weighted = whitening @ directions * np.sqrt(signal / (1 - signal))
-    return np.ascontiguousarray(weighted.T * inverse_sd)
+    gains = -np.log1p(-np.minimum(correlations**2, LARGEST_SIGNAL)) - 2 * freedom / count
+    information = gains[: len(signal)].sum()
+    return _Correlation(information, groups, np.ascontiguousarray(weighted.T * inverse_sd))
 
 
 def _ridge(variances: np.ndarray, observed: np.ndarray) -> float:

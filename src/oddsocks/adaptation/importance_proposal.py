@@ -15,6 +15,7 @@ from oddsocks.posterior.weights import effective_size
 # With a noisy simulator, simulations for each effective draw are fewest when the proposal is the
 # square root of prior x posterior, which doubles a Gaussian's covariance. The stakes ask for more.
 INFLATION = 2.3
+FEW_DIMENSIONS = 4
 PRIOR_SHARE = 0.01  # bounds every weight
 LAST_SHARE = 0.25  # so that one unlucky fit cannot lose a mode
 LEAST_SHARE = 1e-3  # of a Gaussian, below which it is forgotten
@@ -70,21 +71,28 @@ def _fit_gaussians(
     fitted = fit_mixture(whitening.apply(latent[:, active]), stakes, count, rng)
     means, roots = whitening.undo(fitted)
     return [
-        _tempered(active, mean, root, ~space.is_flat[active])
+        _tempered(active, mean, root, ~space.is_flat[active], inflation)
+        for inflation in _inflations(len(active), effective)
         for mean, root in zip(means, roots, strict=True)
     ]
 
 
+def _inflations(dimensions: int, effective: float) -> list[float]:
+    """In many dimensions width is dear, so there is also one that only covers the fit's error."""
+    least = 1 + FEW_DIMENSIONS / dimensions + math.sqrt(dimensions / effective)
+    return [INFLATION, least] if dimensions > FEW_DIMENSIONS and least < INFLATION else [INFLATION]
+
+
 def _tempered(
-    active: np.ndarray, mean: np.ndarray, root: np.ndarray, normal: np.ndarray
+    active: np.ndarray, mean: np.ndarray, root: np.ndarray, normal: np.ndarray, inflation: float
 ) -> Gaussian:
-    """Gaussian^(1 / INFLATION) x prior^(1 - 1 / INFLATION).
+    """Gaussian^(1 / inflation) x prior^(1 - 1 / inflation).
 
     Along a direction of which the data say nothing, that is the prior and no wider. The work is in
     the Gaussian's own white coordinates, which keep their digits however narrow it is.
     """
-    pull = (1 - 1 / INFLATION) * root.T * normal
-    covariance = np.linalg.inv(np.eye(len(mean)) / INFLATION + pull @ root)
+    pull = (1 - 1 / inflation) * root.T * normal
+    covariance = np.linalg.inv(np.eye(len(mean)) / inflation + pull @ root)
     shifted = mean - root @ covariance @ pull @ mean
     return Gaussian(active, shifted, root @ np.linalg.cholesky(covariance))
 

@@ -8,9 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddsocks.adaptation.population import Batch, Population, log_sum
+from oddsocks.adaptation.population import Population, log_sum
 from oddsocks.core.kernel import Kernel, log_kernels
-from oddsocks.core.prior import Space
+from oddsocks.loops.problem import Problem
+from oddsocks.loops.proposal import Proposal
 from oddsocks.posterior.weights import effective_size
 
 # For a smooth kernel, the shares of the widest tolerance that are tried: half a percent apart.
@@ -70,14 +71,15 @@ def firmness(population: Population, kernel: Kernel, tolerance: float) -> float:
 
 
 def efficiency(
-    population: Population, kernel: Kernel, latest: Batch, space: Space
+    problem: Problem, population: Population, kernel: Kernel, proposal: Proposal
 ) -> Callable[[float], float]:
-    """For a tolerance, the effective draws that each simulation of `latest`'s proposal adds.
+    """For a tolerance, the effective draws that each simulation from `proposal` adds.
 
     That is E[w]^2 / E[w^2] under the proposal, where w = K x prior / proposal.
     """
     latent, distances = population.particles.latent, population.particles.distance
-    log_ratios = latest.proposal.log_ratios(space, latent) - math.log(latest.inside)
+    inside = problem.mass_inside(proposal, 0, 0)
+    log_ratios = proposal.log_ratios(problem.space, latent) - math.log(inside)
 
     def at(tolerance: float) -> float:
         log_weights = population.log_weights(kernel, tolerance)

@@ -30,7 +30,9 @@ class ProjectedNorm(Distance):
         inverse_scale: np.ndarray,
         groups: np.ndarray,
         directions: np.ndarray,
+        guards: np.ndarray,
         floor: float,
+        reach: float,
     ) -> None: ...
 
 @final

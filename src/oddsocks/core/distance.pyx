@@ -89,52 +89,73 @@ cdef inline double asinh(double x) noexcept nogil:
 cdef class ProjectedNorm(Distance):
     """The norm of the difference in learned coordinates. See adaptation/distance.py.
 
-    With u = asinh((summaries - centre) x inverse_scale), the features are the sums of u and of u^2
-    within each group. The coordinates are `directions` x features, and then `floor` x u.
+    With u = asinh((summaries - centre) x inverse_scale), the features are those of
+    distances/features.py: the sums of u and of u^2 within each group, and of u's lagged products.
+    The coordinates are `directions` x features, and then one for each summary, which grows with
+    `floor` and, beyond `reach`, with its `guards`.
     """
     cdef Norm norm
-    cdef double floor
-    cdef const double[::1] centre, inverse_scale
+    cdef double floor, reach
+    cdef Py_ssize_t group_count, lags
+    cdef const double[::1] centre, inverse_scale, guards
     cdef const Py_ssize_t[::1] groups
     cdef const double[:, ::1] directions
-    cdef double[::1] observed, features
+    cdef double[::1] u, features, observed_u, observed_features
 
     def __init__(self, Norm norm, const double[::1] observed, const double[::1] centre,
                  const double[::1] inverse_scale, const Py_ssize_t[::1] groups,
-                 const double[:, ::1] directions, double floor):
-        cdef Py_ssize_t j
+                 const double[:, ::1] directions, const double[::1] guards, double floor,
+                 double reach):
         self.size = observed.shape[0]
-        if not centre.shape[0] == inverse_scale.shape[0] == groups.shape[0] == self.size:
+        if {len(centre), len(inverse_scale), len(groups), len(guards)} != {self.size}:
             raise ValueError(f"the learned distance is not one of {self.size} summaries")
         if not 0 <= np.min(groups) <= np.max(groups) < directions.shape[1] // 2:
             raise ValueError("the learned distance is damaged")
         self.norm = norm
         self.floor = floor
+        self.reach = reach
+        self.group_count = np.max(groups) + 1
+        self.lags = directions.shape[1] - 2 * self.group_count
         self.centre = centre
         self.inverse_scale = inverse_scale
+        self.guards = guards
         self.groups = groups
         self.directions = directions
+        self.u = np.empty(self.size)
         self.features = np.empty(directions.shape[1])
-        self.observed = np.empty(self.size)
+        self.describe(&observed[0])
+        self.observed_u = np.array(self.u)
+        self.observed_features = np.array(self.features)
+
+    cdef inline void describe(self, const double* summaries) noexcept nogil:
+        cdef double* u = &self.u[0]
+        cdef double* sums = &self.features[0]
+        cdef double* squares = sums + self.group_count
+        cdef double* products = squares + self.group_count
+        cdef Py_ssize_t j, lag
+        for j in range(self.features.shape[0]):
+            self.features[j] = 0
         for j in range(self.size):
-            self.observed[j] = asinh(scaled(observed[j], centre[j], inverse_scale[j]))
+            u[j] = asinh(scaled(summaries[j], self.centre[j], self.inverse_scale[j]))
+            sums[self.groups[j]] += u[j]
+            squares[self.groups[j]] += u[j] * u[j]
+            for lag in range(min(self.lags, j)):
+                products[lag] += u[j] * u[j - 1 - lag]
 
     cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
-        cdef Py_ssize_t j, k, count = self.features.shape[0]
-        cdef double* features = &self.features[0]
-        cdef double u, change, coordinate, total = 0
-        for j in range(count):
-            features[j] = 0
+        cdef Py_ssize_t j, k
+        cdef double change, beyond, coordinate, total = 0
+        self.describe(summaries)
         for j in range(self.size):
-            u = asinh(scaled(summaries[j], self.centre[j], self.inverse_scale[j]))
-            change = u - self.observed[j]
-            features[self.groups[j]] += change
-            features[count // 2 + self.groups[j]] += change * (u + self.observed[j])
-            total = add_term(self.norm, total, self.floor * change)
+            change = fabs(self.u[j] - self.observed_u[j])
+            beyond = max(fabs(self.u[j]) - max(self.reach, fabs(self.observed_u[j])), 0)
+            total = add_term(self.norm, total, self.floor * change + self.guards[j] * beyond)
+        for j in range(self.features.shape[0]):
+            self.features[j] -= self.observed_features[j]
         for k in range(self.directions.shape[0]):
             coordinate = 0
-            for j in range(count):
-                coordinate += self.directions[k, j] * features[j]
+            for j in range(self.features.shape[0]):
+                coordinate += self.directions[k, j] * self.features[j]
             total = add_term(self.norm, total, coordinate)
         distance[0] = norm_of(self.norm, total) if isfinite(total) else NAN
         return 0

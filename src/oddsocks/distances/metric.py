@@ -183,7 +183,9 @@ class Metric:
                 inverse_scale,
                 learned.groups,
                 learned.directions,
+                learned.guards,
                 learned.floor,
+                learned.reach,
             )
         if self.norm is not None:
             return ScaledNorm(self.norm, origin, inverse_scale)

@@ -18,7 +18,9 @@ class Projection:
     centre: np.ndarray
     groups: np.ndarray
     directions: np.ndarray
+    guards: np.ndarray
     floor: float
+    reach: float
 
 
 @dataclass(frozen=True, eq=False)

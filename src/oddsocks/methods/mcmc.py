@@ -199,7 +199,7 @@ def _affordable_tolerance(run: Run, goal: Goal, pilots: Pilots, population: Popu
     spent, kernel = pilots.spent.simulations, goal.target.kernel
     left = run.budget.total(spent) - spent
     wanted = min(goal.draws, LARGEST_EFFICIENCY * left)
-    draws_for_each = efficiency(population, kernel, pilots.recent[-1], run.problem.space)
+    draws_for_each = efficiency(run.problem, population, kernel, pilots.proposal)
     tolerances = candidates(population.particles.distance, kernel, pilots.tolerance)
     place = first_where(tolerances, lambda tolerance: draws_for_each(tolerance) * left >= wanted)
     return float(tolerances[min(place, len(tolerances) - 1)])

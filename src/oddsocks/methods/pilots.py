@@ -34,6 +34,7 @@ from oddsocks.posterior.weights import effective_size
 POOL_SIZE = 5000
 LEAST_SHARE = 0.05  # of a budget, which the pilots get whatever else needs it
 MARGIN = 1.5  # on the draws that a tolerance must leave affordable
+ENOUGH_TO_PRICE = 0.5  # the share of a firm size that shows what a tolerance would cost
 WINDOW = 3  # recent batches that a distance is learned from
 SETTLING_BATCHES = 3  # at the last affordable tolerance, for the distance to settle in
 HEAD_START = (
@@ -230,50 +231,76 @@ def with_distance(run: Run, goal: Goal, pilots: Pilots, scaling: Scaling) -> Pil
 
 
 def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
-    """To the lowest of the floor and the next rungs that is both affordable and firm."""
+    """To the lowest step that is both firm and affordable."""
     if pilots.tolerance <= goal.floor:
         return pilots
-    spent, schedule, population = pilots.spent.simulations, schedule_of(run, pilots), pilots.pool
-    # The pilots are taken to spend as much again, if their allowance has room for that.
-    left = schedule.total - max(spent, min(goal.allowance(schedule.total), 2 * spent))
-    draws = run.budget.draws_in_time(goal.draws, schedule.total)
-    draws_for_each = efficiency(population, goal.kernel, pilots.recent[-1], run.problem.space)
-
-    affordable = True
+    schedule, population = schedule_of(run, pilots), pilots.pool
+    too_dear = False
     for lower in _steps_down(goal, pilots, schedule):
-        affordable = draws_for_each(lower) * left >= MARGIN * draws
-        if affordable and firmness(population, goal.kernel, lower) >= schedule.firm:
-            population = population.within(goal.kernel, lower)
+        firm = firmness(population, goal.kernel, lower)
+        too_dear = firm >= ENOUGH_TO_PRICE * schedule.firm and not _affords(
+            run, goal, pilots, lower
+        )
+        if firm >= schedule.firm and not too_dear:
             return replace(
-                pilots, tolerance=lower, population=population, lowered_at=spent, unaffordable=0
+                pilots,
+                tolerance=lower,
+                population=population.within(goal.kernel, lower),
+                lowered_at=pilots.spent.simulations,
+                unaffordable=0,
             )
-    return replace(pilots, unaffordable=0 if affordable else pilots.unaffordable + 1)
+    return replace(pilots, unaffordable=pilots.unaffordable + 1 if too_dear else 0)
 
 
 def _steps_down(goal: Goal, pilots: Pilots, schedule: Schedule) -> list[float]:
-    """The lowest first. There are none if the particles show nothing below the tolerance."""
+    """The next rungs and perhaps the floor, the lowest first."""
+    population, kernel, tolerance = pilots.pool, goal.kernel, pilots.tolerance
     informed = not pilots.history and bool(pilots.recent[-1].proposal.gaussians)
     most = HEAD_START if informed else schedule.rungs
-    rungs = [rung_below(pilots.pool, goal.kernel, pilots.tolerance, n) for n in range(1, most + 1)]
-    found = {max(rung, goal.floor) for rung in rungs if rung is not None}
-    return sorted({goal.floor, *found}) if found else []
+    rungs = [rung_below(population, kernel, tolerance, n) for n in range(1, most + 1)]
+    steps = {max(rung, goal.floor) for rung in rungs if rung is not None}
+    # A far step can look firm only because it has lost a tail. So it must also be firm if every
+    # part of the present population loses particles alike.
+    fall = log_mass(population, kernel, goal.floor) - log_mass(population, kernel, tolerance)
+    if steps and firmness(population, kernel, tolerance) * math.exp(fall) >= schedule.firm:
+        steps.add(goal.floor)
+    return sorted(steps)
+
+
+def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
+    """Whether the budget has the goal's draws there, by this proposal or by one fitted there."""
+    spent = pilots.spent.simulations
+    total = run.budget.total(spent)
+    # The pilots are taken to spend as much again, if their allowance has room for that.
+    left = total - max(spent, min(goal.allowance(total), 2 * spent))
+    wanted = MARGIN * run.budget.draws_in_time(goal.draws, total)
+
+    def suffices(proposal: Proposal) -> bool:
+        return (
+            left * efficiency(run.problem, pilots.pool, goal.kernel, proposal)(tolerance) >= wanted
+        )
+
+    return suffices(pilots.proposal) or suffices(_fitted(run, goal, pilots, [tolerance]))
 
 
 def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
-    population, kernel = pilots.pool, goal.kernel
-    stakes = population.stakes(kernel, pilots.tolerance)
-    log_kernel = log_kernels(kernel, population.particles.distance, pilots.tolerance)
-    stalled = not pilots.unaffordable and pilots.lowered_at < pilots.spent.simulations
-    if stalled and pilots.tolerance > goal.floor:
-        # The next rung is not yet firm, so it gets as much say.
-        lower = rung_below(population, kernel, pilots.tolerance)
+    """While the tolerance is stalled, the next rung gets as much say as it does."""
+    tolerances = [pilots.tolerance]
+    if pilots.lowered_at < pilots.spent.simulations and pilots.tolerance > goal.floor:
+        lower = rung_below(pilots.pool, goal.kernel, pilots.tolerance)
         if lower is not None:
-            stakes = stakes + population.stakes(kernel, max(lower, goal.floor))
+            tolerances.append(max(lower, goal.floor))
+    return replace(pilots, proposal=_fitted(run, goal, pilots, tolerances))
+
+
+def _fitted(run: Run, goal: Goal, pilots: Pilots, tolerances: list[float]) -> Proposal:
+    population, particles = pilots.pool, pilots.pool.particles
+    stakes = np.sum([population.stakes(goal.kernel, h) for h in tolerances], axis=0)
+    log_kernel = log_kernels(goal.kernel, particles.distance, tolerances[0])
     rng = generator(run.problem.seed, Purpose.CLUSTERING, pilots.spent.next_index)
-    proposal = importance_proposal.refit(
-        pilots.proposal, run.problem.space, population.particles.latent, stakes, log_kernel, rng
+    return importance_proposal.refit(
+        pilots.proposal, run.problem.space, particles.latent, stakes, log_kernel, rng
     )
-    return replace(pilots, proposal=proposal)
 
 
 def record_stage(goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:

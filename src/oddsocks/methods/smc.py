@@ -112,7 +112,8 @@ class Smc(AbcMethod[SmcState]):
         return not run.budget.limited and not pilots.has_hit(self.target)
 
     def _is_settled(self, pilots: Pilots) -> bool:
-        return firmness(pilots.pool, self.target.kernel, pilots.tolerance) >= SETTLED
+        arrived = pilots.tolerance <= self.goal.floor
+        return arrived and firmness(pilots.pool, self.target.kernel, pilots.tolerance) >= SETTLED
 
     def _next_batch(self, run: Run, pilots: Pilots, sample: SmcSample) -> StoppingRule | None:
         """None once the sample is worth `draws`, or the budget is spent."""
@@ -140,12 +141,12 @@ class Smc(AbcMethod[SmcState]):
         if reached >= FEWEST_DRAWS and sample.inherited is None:
             for_each = reached / sample.simulations
         else:
-            for_each = efficiency(pilots.pool, kernel, pilots.recent[-1], run.problem.space)(floor)
+            for_each = efficiency(run.problem, pilots.pool, kernel, pilots.proposal)(floor)
         needed = (self.draws - reached) / for_each if for_each else math.inf
         return max(CAUTION * needed, LEAST_TOP_UP * pilots.spent.simulations)
 
     def _adapt(self, run: Run, pilots: Pilots, batch: Batch) -> Pilots:
-        if pilots.tolerance <= self.goal.floor and self._is_settled(pilots):
+        if self._is_settled(pilots):
             return pilots
         pilots = pilot.add_to_pool(run, self.goal, pilots, batch)
         pilots = pilot.lower_tolerance(run, self.goal, pilots)

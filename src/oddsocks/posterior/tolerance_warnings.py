@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from oddsocks.distances.features import group_numbers, grouped_moments
+from oddsocks.distances.features import features_of, groupings
 from oddsocks.distances.robust import compressed
 from oddsocks.distances.scaling import Scaling
 from oddsocks.posterior.record import Matches
@@ -45,8 +45,9 @@ def too_wide(sample: WeightedSample, matches: Matches, free: tuple[str, ...]) ->
     names = [label for name in free for label, _ in entries(name, sample.values[name].shape[1:])]
     parameters = np.hstack([sample.values[name][rows].reshape(len(offsets), -1) for name in free])
     parameters = parameters.clip(*np.quantile(parameters, [OUTLYING, 1 - OUTLYING], axis=0))
-    features = grouped_moments(compressed(offsets), group_numbers(*offsets.shape[::-1]))
-    unexplained = _unexplained_shares(features, parameters, weights / weights.sum())
+    scores, weights = compressed(offsets), weights / weights.sum()
+    regressions = [features_of(scores, groups) for groups in groupings(*scores.shape[::-1])]
+    unexplained = np.min([_unexplained_shares(x, parameters, weights) for x in regressions], axis=0)
     ratio = 1 / math.sqrt(max(unexplained.min(), 1e-6))
     if ratio <= WIDEST:
         return None
