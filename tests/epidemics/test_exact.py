@@ -258,6 +258,7 @@ def test_a_long_path_is_crossed_at_the_rate_of_a_poisson_process():
     assert_mean(outputs, [200, 3800], near_miss=[202, 3838])
 
 
+@pytest.mark.slow
 def test_a_large_graph_agrees_with_eon():
     eon, nx = pytest.importorskip("EoN"), pytest.importorskip("networkx")
     graph, times, rng = (

@@ -112,6 +112,7 @@ def test_a_forecast_replays_the_accepted_past_exactly(method, tmp_path):
         post.forecast([9, 12])
 
 
+@pytest.mark.slow
 def test_forecast_bands_cover_the_next_four_weeks():
     weeks, rng = np.arange(7, 57, 7), np.random.default_rng(1)
     prior = {"beta": stats.uniform(0.25, 0.2), "gamma": stats.uniform(0.15, 0.1)}
@@ -145,6 +146,7 @@ def test_primary_school(pd):
     assert 1e-5 < low < 4e-5 < high < 1.5e-4
 
 
+@pytest.mark.slow
 def test_boarding_school_with_noisy_counts_and_a_prior_on_r0(pd):
     in_bed = pd.read_csv(
         data_file("outbreaks/boarding_school_1978.csv"), index_col=0, parse_dates=True
@@ -166,6 +168,7 @@ def test_boarding_school_with_noisy_counts_and_a_prior_on_r0(pd):
         assert post.sd(name) < 0.25 * published
 
 
+@pytest.mark.slow
 def test_abakaliki_with_an_unknown_first_infection(pd):
     days = pd.read_csv(data_file("outbreaks/abakaliki_1967.csv"))["day"]
     # Nothing before day 0, the first removal on it, and then blocks of 15 days to day 90.
@@ -184,6 +187,7 @@ def test_abakaliki_with_an_unknown_first_infection(pd):
         assert post.sd(name) == pytest.approx(sd, rel=0.15)
 
 
+@pytest.mark.slow
 def test_hagelloch_with_three_layers_and_onsets_by_class(pd):
     cases = pd.read_csv(data_file("outbreaks/hagelloch_1861.csv"), parse_dates=["date_of_prodrome"])
 

@@ -153,6 +153,7 @@ def test_a_wash_that_ran_out_has_a_known_size(method):
     assert set((fit() if method == "exact" else fit(5000))["n_socks"]) == {9}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["mcmc", "metropolis"])
 def test_an_asymmetric_proposal_needs_and_gets_its_correction(method):
     def proposal(rng, current, corrected=True):

@@ -39,6 +39,7 @@ def test_each_kind_of_simulator_gives_the_right_posterior(kind, method):
     assert_moments(fit(models[kind], method), "mu", *EXACT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS)
 def test_numba_gives_the_same_draws_as_python(method):
     numba = pytest.importorskip("numba")
@@ -53,6 +54,7 @@ def as_matrix(rng, n, v):
     return np.outer(v, rng.random(3) * n)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("function", [as_tuple, as_matrix])
 def test_numba_takes_whole_and_vector_parameters(function):
     numba = pytest.importorskip("numba")
@@ -65,6 +67,7 @@ def test_numba_takes_whole_and_vector_parameters(function):
     assert_same(*posts)
 
 
+@pytest.mark.slow
 def test_numba_binds_parameters_by_name():
     numba = pytest.importorskip("numba")
     model = od.Model(
@@ -76,6 +79,7 @@ def test_numba_binds_parameters_by_name():
     assert_moments(od.Sampler(model, (0, 0, 0), prior, seed=1).metropolis(3000), "a", 3, 1)
 
 
+@pytest.mark.slow
 def test_numba_errors_and_likelihoods():
     numba = pytest.importorskip("numba")
 

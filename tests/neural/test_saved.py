@@ -74,6 +74,7 @@ def test_a_file_whose_arrays_disagree_is_refused(role, tmp_path):
                 od.load(tmp_path / "bad")
 
 
+@pytest.mark.slow
 def test_only_training_needs_pytorch():
     script = f"""
 import sys
@@ -113,6 +114,7 @@ def test_workers_and_early_stopping_change_no_draw(monkeypatch):
     assert_same(post, fit(surrogate, 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("people", [200, 120], ids=["right network", "wrong network"])
 def test_a_screen_gives_the_posterior_of_rejection(people):
     sampler = od.Sampler(outbreak(people), SERIES, PRIOR, summary="cumulative", seed=1)

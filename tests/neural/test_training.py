@@ -76,12 +76,14 @@ def levels(count, gaps):
 GAPS = pytest.mark.parametrize("gaps", [[], [1, 4, 5, 8], [0, 1, 2, 3, 4, 5]])
 
 
+@pytest.mark.slow
 @GAPS
 def test_summary_has_the_error_of_the_exact_posterior_mean(level_summary, gaps):
     mu, series, _, sd = levels(4000, gaps)
     assert_mean((level_summary(series)[:, 0] - mu) ** 2 / sd**2, 1, near_miss=1.2)
 
 
+@pytest.mark.slow
 @GAPS
 def test_surrogate_has_the_exact_posterior(level_surrogate, gaps):
     mu, series, _, sd = levels(1000, gaps)
@@ -93,6 +95,7 @@ def test_surrogate_has_the_exact_posterior(level_surrogate, gaps):
     assert_mean((means - mu) ** 2 / sds**2, 1, near_miss=1.45)  # and no more sure of itself
 
 
+@pytest.mark.slow
 def test_metropolis_on_a_surrogate_is_calibrated(count_surrogate):
     def fit(observed):
         sampler = od.Sampler(count_surrogate, observed, RATE, seed=int(observed.sum()), workers=1)
@@ -102,6 +105,7 @@ def test_metropolis_on_a_surrogate_is_calibrated(count_surrogate):
     assert_close(coverage, 0.8, np.sqrt(0.8 * 0.2 / 200), near_miss=0.6)
 
 
+@pytest.mark.slow
 def test_abc_and_the_likelihood_of_a_surrogate_agree(count_surrogate):
     observed, grid = [3, 5, np.nan, np.nan, np.nan, np.nan], np.linspace(1, 10, 901)
     exact = grid_moments(grid, np.exp(count_surrogate.log_likelihood(observed, rate=grid)))
@@ -110,6 +114,7 @@ def test_abc_and_the_likelihood_of_a_surrogate_agree(count_surrogate):
         assert_moments(post, "rate", *exact)
 
 
+@pytest.mark.slow
 def test_simulations_follow_the_likelihood(mixed_surrogate):
     draws = mixed_surrogate.simulate(rate=2, size=50_000, seed=1)
     assert [draws[key].dtype.kind for key in draws] == list("iiif")
@@ -130,6 +135,7 @@ def test_simulations_follow_the_likelihood(mixed_surrogate):
     assert_mean(matches & (abs(draws["load"] - 998.5) < 3.5), chance, near_miss=1.5 * chance)
 
 
+@pytest.mark.slow
 def test_channels_depend_on_each_other_within_a_step(mixed_surrogate):
     draws = mixed_surrogate.simulate(rate=5, size=500, seed=1)
     # var(cases - kept) is 1, and would be 9 for independent channels.
@@ -149,6 +155,7 @@ def gappy(count):
     return form, rates[:, None], flat
 
 
+@pytest.mark.slow
 def test_compiled_likelihood_equals_pytorch(mixed_surrogate):
     form, thetas, flat = gappy(50)
     module = restored(
@@ -171,6 +178,7 @@ def test_compiled_summary_equals_pytorch(network):
     np.testing.assert_allclose(summary(form.build_rows(flat)), expected, rtol=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gain", [1, 1.6], ids=["overconfident", "wrong"])
 def test_a_screen_leaves_the_target_alone(count_surrogate, gain):
     """The tolerance is wide, so that even the right likelihood is far too narrow."""

@@ -95,7 +95,17 @@ def test_listed_values_need_not_be_whole():
 
 
 @pytest.mark.parametrize(
-    "name", ["uniform", "lognormal", "beta", "kinked", "new mixture", "nbinom", "randint", "listed"]
+    "name",
+    [
+        "uniform",
+        "lognormal",
+        "beta",
+        "kinked",
+        pytest.param("new mixture", marks=pytest.mark.slow),
+        "nbinom",
+        "randint",
+        "listed",
+    ],
 )
 def test_a_users_proposal_is_scored_by_the_priors_density(name):
     law, whole = (CONTINUOUS | DISCRETE)[name], name in DISCRETE
