@@ -1,5 +1,6 @@
 # The contract between the loops and a model. A thread makes its own of these objects for each
 # block of work, so all may hold scratch space. Failure is an exception, signalled by -1.
+# Compile a subclass with Py_LIMITED_API, as these are: examples/compiled shows how.
 from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.random cimport Rng, Stream
