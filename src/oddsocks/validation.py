@@ -8,12 +8,15 @@ import math
 import numbers
 import os
 from collections.abc import Collection, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 MOST_SIMULATIONS = 10**12
 MOST_VALUES = 2 * 10**9  # numbers in one result: 16 GB
+
+# As text, so that importing this does not import numpy.random.
+Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
 
 
 class SamplingWarning(UserWarning):

@@ -1,22 +1,26 @@
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import final
 
 import numpy as np
+from typing_extensions import disjoint_base
 
 from oddsocks.core.columns import Columns
 
 TABLE_REACH: int
 
+@disjoint_base
 class Factor:
     dimensions: int
     width: int
     flat: bool
 
+@disjoint_base
 class LocationScale(Factor):
     def __init__(
         self, shift: float, scale: float, *, flat: bool, logarithmic: bool = ..., whole: bool = ...
     ) -> None: ...
 
+@disjoint_base
 class QuantileTable(Factor):
     def __init__(
         self,
@@ -27,17 +31,21 @@ class QuantileTable(Factor):
         exact_log_density: Callable[[float], float],
     ) -> None: ...
 
+@disjoint_base
 class DiscreteTable(Factor):
     def __init__(
         self, edges: np.ndarray, values: np.ndarray, spans: np.ndarray, log_masses: np.ndarray
     ) -> None: ...
 
+@disjoint_base
 class Affine(Factor):
     def __init__(self, mean: np.ndarray, root: np.ndarray) -> None: ...
 
+@disjoint_base
 class Dirichlet(Factor):
     def __init__(self, shares: Sequence[Factor], alpha: np.ndarray) -> None: ...
 
+@final
 class Space:
     dimensions: int
     width: int
@@ -45,7 +53,7 @@ class Space:
     def __init__(
         self,
         factors: Sequence[Factor],
-        rules: Sequence[tuple[Callable[..., Any], Columns, Columns | None]] = (),
+        rules: Sequence[tuple[Callable[..., object], Columns, Columns | None]] = (),
         width: int = 0,
     ) -> None: ...
     def values(self, z: np.ndarray) -> np.ndarray: ...

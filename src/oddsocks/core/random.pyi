@@ -1,5 +1,12 @@
 import numpy as np
+from typing_extensions import disjoint_base
 
+class Spawner:
+    parent: np.random.BitGenerator
+    def generate_state(self, words: int, dtype: type = ...) -> np.ndarray: ...
+    def spawn(self, children: int) -> list[np.random.SeedSequence]: ...
+
+@disjoint_base
 class NumpyStream:
     @property
     def generator(self) -> np.random.Generator: ...

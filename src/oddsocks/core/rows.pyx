@@ -23,7 +23,8 @@ cdef class Rows:
             grown = <double*>realloc(self.data, capacity * self.width * sizeof(double))
             if grown == NULL:
                 out_of_memory()
-            self.data, self.capacity = grown, capacity
+            self.data = grown
+            self.capacity = capacity
         self.count += count
         return self.data + (self.count - count) * self.width
 

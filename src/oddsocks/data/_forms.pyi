@@ -1,8 +1,9 @@
 from collections.abc import Callable
-from typing import Any
+from typing import Any, final
 
 from oddsocks.core.model import Summary
 from oddsocks.data.forms import Form
 
+@final
 class FunctionSummary(Summary):
-    def __init__(self, function: Callable[[Any], Any], given: Form, returned: Form) -> None: ...
+    def __init__(self, function: Callable[[Any], object], given: Form, returned: Form) -> None: ...

@@ -48,13 +48,13 @@ class Form:
 
     # From users' data to flat vectors.
 
-    def read(self, observed: Any, who: str = "observed") -> np.ndarray:
+    def read(self, observed: object, who: str = "observed") -> np.ndarray:
         """Observed data, flat. Every label must be known, and an absent time is a gap."""
         if np.isscalar(observed) and self.size > 1:
             self._check_shape(numbers(observed, who).shape, who)
         return self._flatten(observed, who, observed=True)
 
-    def flatten(self, data: Any, who: str = "the simulator's output") -> np.ndarray:
+    def flatten(self, data: object, who: str = "the simulator's output") -> np.ndarray:
         """A simulation, flat. It must have every label, and a pandas one may have more."""
         return self._flatten(data, who, observed=False)
 
@@ -92,7 +92,7 @@ class Form:
             return [(0, self.axes[1])]
         return list(enumerate(self.axes[: len(shape)]))
 
-    def _from_dict(self, data: Mapping[Any, Any], who: str, observed: bool) -> np.ndarray:
+    def _from_dict(self, data: Mapping[Hashable, object], who: str, observed: bool) -> np.ndarray:
         """Its keys run along the last axis."""
         keys, parts = list(data), list(data.values())
         sources = self.axes[-1].match(keys, who, observed=observed) if self.axes else None
@@ -111,7 +111,7 @@ class Form:
         """The form at one position of the last axis."""
         return Form(self.axes[:-1])
 
-    def _in_first_order(self, data: Mapping[Any, Any], who: str) -> list[Any]:
+    def _in_first_order(self, data: Mapping[Hashable, object], who: str) -> list[object]:
         """Keys that only the simulations have are matched by position, always in the same order."""
         if self._first_keys is None:
             self._first_keys = Labels(list(data), "keys")
@@ -133,7 +133,7 @@ class Form:
         self._check_shape(array.shape[1:], who)
         return array.reshape(count, self.size)
 
-    def _rows_from_dict(self, data: Mapping[Any, Any], count: int, who: str) -> np.ndarray:
+    def _rows_from_dict(self, data: Mapping[Hashable, object], count: int, who: str) -> np.ndarray:
         parts = _columns(self.axes[-1], data, who, observed=False) if self.axes else None
         if parts is None:
             parts = self._in_first_order(data, who)
@@ -305,7 +305,7 @@ class Keyed(Form):
         return [start + places for _, form, start, _ in self._spans() for places in form.series()]
 
 
-def _columns(axis: Axis, data: Any, who: str, observed: bool) -> list[Any] | None:
+def _columns(axis: Axis, data: Any, who: str, observed: bool) -> list[object] | None:
     """The values of a dict, named tuple, Series or frame along `axis`, if their labels decide."""
     if is_named_tuple(data):
         data = data._asdict()
@@ -322,7 +322,7 @@ def _columns(axis: Axis, data: Any, who: str, observed: bool) -> list[Any] | Non
     return [values[source] for source in sources.tolist()]
 
 
-def _rows(data: Any, count: int, who: str) -> np.ndarray:
+def _rows(data: object, count: int, who: str) -> np.ndarray:
     array = numbers(data, who)
     if isinstance(data, tuple) and array.ndim == 2 and array.shape[1] == count:
         array = np.ascontiguousarray(array.T)  # `return a, b` gives one array for each output

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sized
 
 import numpy as np
 
@@ -25,8 +24,8 @@ class Timeline(Axis):
     labelled = True
     absent_is_gap = True
 
-    def __init__(self, times: Any, origin: np.datetime64 | None = None) -> None:
-        if not hasattr(times, "__len__") or isinstance(times, str | Mapping | set):
+    def __init__(self, times: object, origin: np.datetime64 | None = None) -> None:
+        if not isinstance(times, Sized) or isinstance(times, str | Mapping | set):
             raise TypeError(f"times must be a sequence of numbers or dates, not {times!r}")
         if not 0 < len(times) <= MOST_TIMES:
             raise ValueError(f"times must hold from 1 to {MOST_TIMES:,} times, not {len(times):,}")
@@ -54,7 +53,7 @@ class Timeline(Axis):
     def _dates(self, times: np.ndarray) -> np.ndarray:
         return self.origin + np.round(times * SECONDS_A_DAY).astype("timedelta64[s]")
 
-    def convert(self, values: Any, who: str) -> np.ndarray:
+    def convert(self, values: object, who: str) -> np.ndarray:
         """Numbers or dates, as numbers."""
         dates = as_dates(values, who)
         if dates is None:

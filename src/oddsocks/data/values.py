@@ -32,7 +32,7 @@ def has_labels(index: Index) -> bool:
     return index.dtype.kind != "i" or not np.array_equal(index, np.arange(len(index)))
 
 
-def is_whole(data: Any) -> bool:
+def is_whole(data: object) -> bool:
     """Whether its type is one of whole numbers."""
     return np.asarray(data).dtype.kind in "iub"
 

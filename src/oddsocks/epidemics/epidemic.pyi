@@ -1,4 +1,5 @@
 from enum import IntEnum
+from typing import final
 
 import numpy as np
 
@@ -14,6 +15,7 @@ class Period(IntEnum):
     LOGNORMAL = 2
     FIXED = 3
 
+@final
 class Layer:
     def __init__(
         self,
@@ -30,6 +32,7 @@ class Layer:
         degree: float,
     ) -> None: ...
 
+@final
 class Epidemic(Simulator):
     def __init__(
         self,

@@ -3,27 +3,46 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from oddsocks.data.values import is_pandas
 from oddsocks.validation import listing, whole_number
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from scipy.sparse import csr_array
+
 MOST_PEOPLE = 10**9
 MOST_EDGE_COLUMNS = 3  # in an edge list without names: two ends and a weight
+
+
+Weight = Hashable  # the name of the edges' attribute, or True, False or None
+
+
+@runtime_checkable
+class NetworkxGraph(Protocol):
+    def __iter__(self) -> Iterator[Hashable]: ...
+    def adjacency(self) -> Iterable[tuple[Hashable, Mapping[Hashable, object]]]: ...
+    def is_multigraph(self) -> bool: ...
+
+
+@runtime_checkable
+class SparseMatrix(Protocol):
+    def tocsr(self) -> csr_array: ...
 
 
 class Contacts(NamedTuple):
     """One graph as it was read. Without a matrix, its people mix freely."""
 
-    labels: Sequence[Any]
-    matrix: Any = None  # sparse rows: row infects column
+    labels: Sequence[Hashable]
+    matrix: csr_array | None = None  # sparse rows: row infects column
 
 
-def read_graph(graph: Any, weight: Any) -> Contacts:
+def read_graph(graph: Any, weight: Weight) -> Contacts:
     if weight is True:
         weight = "weight" if has_attributes(graph) else None
     if weight not in (None, False) and not has_attributes(graph):
@@ -32,7 +51,7 @@ def read_graph(graph: Any, weight: Any) -> Contacts:
         return Contacts(range(whole_number("graph", graph, most=MOST_PEOPLE)))
     if isinstance(graph, set | frozenset | range):
         return Contacts(ordered(graph))
-    if hasattr(graph, "adjacency"):
+    if isinstance(graph, NetworkxGraph):
         return _from_networkx(graph, weight)
     if is_pandas(graph, "DataFrame"):
         if not _is_square(graph):
@@ -50,19 +69,19 @@ def read_graph(graph: Any, weight: Any) -> Contacts:
     )
 
 
-def has_attributes(graph: Any) -> bool:
-    return hasattr(graph, "adjacency") or (is_pandas(graph, "DataFrame") and not _is_square(graph))
-
-
-def is_matrix(graph: Any) -> bool:
-    return (
-        hasattr(graph, "tocsr")
-        or isinstance(graph, np.ndarray)
-        or (isinstance(graph, list) and not any(isinstance(row, tuple) for row in graph[:1]))
+def has_attributes(graph: object) -> bool:
+    return isinstance(graph, NetworkxGraph) or (
+        is_pandas(graph, "DataFrame") and not _is_square(graph)
     )
 
 
-def _is_square(frame: Any) -> bool:
+def is_matrix(graph: object) -> bool:
+    return isinstance(graph, SparseMatrix | np.ndarray) or (
+        isinstance(graph, list) and not any(isinstance(row, tuple) for row in graph[:1])
+    )
+
+
+def _is_square(frame: DataFrame) -> bool:
     """An adjacency matrix with labels, as opposed to a list of edges."""
     return (
         len(frame) == frame.shape[1]
@@ -71,7 +90,7 @@ def _is_square(frame: Any) -> bool:
     )
 
 
-def ordered(labels: Iterable[Any]) -> Sequence[Any]:
+def ordered(labels: Iterable[Any]) -> Sequence[Hashable]:
     listed = list(labels)
     try:
         listed = sorted(listed)
@@ -81,7 +100,7 @@ def ordered(labels: Iterable[Any]) -> Sequence[Any]:
     return range(len(listed)) if listed == list(range(len(listed))) else listed
 
 
-def refuse_twins(one: Sequence[Any], other: Sequence[Any], where: str) -> None:
+def refuse_twins(one: Sequence[Hashable], other: Sequence[Hashable], where: str) -> None:
     """1426 in one place and "1426" in another are one person, read in two ways."""
     for texts, rest in ((one, other), (other, one)):
         if len(texts) and len(rest) and isinstance(texts[0], str) and not isinstance(rest[0], str):
@@ -92,13 +111,13 @@ def refuse_twins(one: Sequence[Any], other: Sequence[Any], where: str) -> None:
                 )
 
 
-def adjacency(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, size: int) -> Any:
+def adjacency(rows: np.ndarray, columns: np.ndarray, weights: np.ndarray, size: int) -> csr_array:
     from scipy import sparse
 
     return sparse.csr_array((weights, (rows, columns)), shape=(size, size))
 
 
-def _checked_weights(weights: Any, ends_of: Callable[[int], object]) -> np.ndarray:
+def _checked_weights(weights: object, ends_of: Callable[[int], object]) -> np.ndarray:
     try:
         array = np.asarray(weights, float)
     except (TypeError, ValueError) as error:
@@ -119,7 +138,7 @@ def _ask_about_weight() -> ValueError:
     )
 
 
-def _from_matrix(graph: Any, weight: Any) -> Contacts:
+def _from_matrix(graph: Any, weight: Weight) -> Contacts:
     from scipy import sparse
 
     shape = np.shape(graph)
@@ -139,7 +158,7 @@ def _from_matrix(graph: Any, weight: Any) -> Contacts:
     return Contacts(range(shape[0]), matrix)
 
 
-def _from_networkx(graph: Any, weight: Any) -> Contacts:
+def _from_networkx(graph: NetworkxGraph, weight: Weight) -> Contacts:
     labels = ordered(graph)
     number = {label: i for i, label in enumerate(labels)}
     rows_by_label = dict(graph.adjacency())
@@ -152,7 +171,7 @@ def _from_networkx(graph: Any, weight: Any) -> Contacts:
         rows, columns = (np.repeat(ends, list(map(len, bundles))) for ends in (rows, columns))
         attributes = chain.from_iterable(bundle.values() for bundle in bundles)
 
-    def ends_of(i: int) -> tuple[Any, Any]:
+    def ends_of(i: int) -> tuple[Hashable, Hashable]:
         return labels[rows[i]], labels[columns[i]]
 
     if weight is None and any("weight" in edge for edge in filter(None, attributes)):
@@ -166,7 +185,7 @@ def _from_networkx(graph: Any, weight: Any) -> Contacts:
     return Contacts(labels, adjacency(rows, columns, weights, len(labels)))
 
 
-def _from_frame(frame: Any, weight: Any) -> Contacts:
+def _from_frame(frame: DataFrame, weight: Weight) -> Contacts:
     import pandas as pd
 
     if frame.shape[1] < 2:
@@ -202,13 +221,15 @@ def _from_frame(frame: Any, weight: Any) -> Contacts:
     return _from_edges(labels, places[codes], weights)
 
 
-def _number_ends(ends: list[Any]) -> tuple[Sequence[Any], np.ndarray]:
+def _number_ends(ends: list[Hashable]) -> tuple[Sequence[Hashable], np.ndarray]:
     labels = ordered(dict.fromkeys(ends))
     number = {label: i for i, label in enumerate(labels)}
     return labels, np.fromiter(map(number.__getitem__, ends), np.int64, len(ends))
 
 
-def _from_edges(labels: Sequence[Any], ends: np.ndarray, weights: np.ndarray | None) -> Contacts:
+def _from_edges(
+    labels: Sequence[Hashable], ends: np.ndarray, weights: np.ndarray | None
+) -> Contacts:
     """Rows that name the same two people, in either order, are one undirected edge."""
     left, right = ends.reshape(2, -1)
     pairs = np.minimum(left, right) * len(labels) + np.maximum(left, right)

@@ -18,12 +18,14 @@ from oddsocks.data.timeline import Timeline
 from oddsocks.data.values import is_pandas
 from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
 from oddsocks.epidemics.frontier import Frontier
+from oddsocks.epidemics.graphs import Weight
 from oddsocks.epidemics.network import ContactNetwork
 from oddsocks.epidemics.recorder import Event, Recorder
 from oddsocks.models.protocols import Continues
 from oddsocks.priors.base import BasePrior
 from oddsocks.validation import (
     Range,
+    Seed,
     Signature,
     counts,
     did_you_mean,
@@ -78,16 +80,16 @@ class NetworkSIR(Continues):
 
     def __init__(
         self,
-        graph: Any,
-        times: Any,
+        graph: object,
+        times: object,
         *,
-        initial: int | Iterable[Any] = 1,
+        initial: int | Iterable[Hashable] = 1,
         observe: str | Sequence[str] = "incidence",
-        weight: Any = None,
-        immune: Iterable[Any] = (),
+        weight: Weight | Mapping[str, Weight] = None,
+        immune: Iterable[Hashable] = (),
         period: str = "exponential",
-        groups: Mapping[Any, Iterable[Any]] | None = None,
-        changes: Mapping[str, Any] | None = None,
+        groups: Mapping[Any, Iterable[Hashable]] | None = None,
+        changes: Mapping[str, object] | None = None,
     ) -> None:
         timeline = Timeline(times)
         self.period = PERIODS[one_of("period", period, PERIODS)]
@@ -131,7 +133,7 @@ class NetworkSIR(Continues):
         self.form = Form(axes, whole=True, titles=self.labels)
         whole_number("times x columns", self.form.size, most=MOST_OUTPUTS)
 
-    def _index_cases(self, initial: Any) -> tuple[int, np.ndarray | None]:
+    def _index_cases(self, initial: object) -> tuple[int, np.ndarray | None]:
         """How many, and from whom they are drawn."""
         if isinstance(initial, numbers.Real):
             count = whole_number("initial", initial, most=self.network.size - len(self.immune))
@@ -240,7 +242,7 @@ class NetworkSIR(Continues):
             spare=self.frontiers,
         )
 
-    def extended(self, times: Any) -> tuple[NetworkSIR, Timeline]:
+    def extended(self, times: object) -> tuple[NetworkSIR, Timeline]:
         """This model run on to later `times`. Each stream still gives the same past."""
         future = Timeline(times, self.timeline.origin)
         if future.dates is not None and self.timeline.origin is None:
@@ -255,7 +257,7 @@ class NetworkSIR(Continues):
         longer._set_timeline(joined)
         return longer, future
 
-    def outbreak(self, seed: Any = None, **parameters: Any) -> dict[str, np.ndarray]:
+    def outbreak(self, seed: Seed = None, **parameters: float) -> dict[str, np.ndarray]:
         """The run that `simulate` counts with this seed, with one entry a case, in order.
 
         The keys are "node", "infector" (None for an index case), "infected", "infectious",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import chain, combinations
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from oddsocks.epidemics.epidemic import RUN_LENGTH
 from oddsocks.epidemics.graphs import (
     MOST_PEOPLE,
     Contacts,
+    Weight,
     adjacency,
     has_attributes,
     is_matrix,
@@ -22,6 +23,9 @@ from oddsocks.epidemics.graphs import (
     refuse_twins,
 )
 from oddsocks.validation import listing, whole_number
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 LEAST_STRENGTH = 1e-300  # for a layer without edges
 
@@ -49,11 +53,11 @@ class Edges(NamedTuple):
 class ContactNetwork:
     """People are numbered in the order of their labels, where those can be sorted."""
 
-    def __init__(self, graph: Any, weight: Any) -> None:
+    def __init__(self, graph: object, weight: Weight | Mapping[str, Weight]) -> None:
         if type(graph).__name__.endswith("EdgeView"):
             raise TypeError("pass the networkx graph itself, and not its edges")
         layered = isinstance(graph, Mapping)
-        graphs = dict(graph) if layered else {None: graph}
+        graphs = dict(graph) if isinstance(graph, Mapping) else {None: graph}
         if not graphs or (layered and not all(isinstance(name, str) for name in graphs)):
             raise TypeError(
                 "a dict for graph holds layers, as {name: graph}: "
@@ -77,14 +81,14 @@ class ContactNetwork:
         self.layers = {name: self._edges(contacts) for name, contacts in read.items()}
 
     @cached_property
-    def _numbers(self) -> dict[Any, int]:
+    def _numbers(self) -> dict[Hashable, int]:
         return {label: number for number, label in enumerate(self.labels)}
 
-    def find(self, labels: Iterable[Any], who: str) -> np.ndarray:
+    def find(self, nodes: object, who: str) -> np.ndarray:
         """The numbers of these people, in their order."""
-        if isinstance(labels, str | bytes | Mapping) or not isinstance(labels, Iterable):
-            raise TypeError(f"{who} must be a list of nodes, not {labels!r}")
-        labels = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+        if isinstance(nodes, str | bytes | Mapping) or not isinstance(nodes, Iterable):
+            raise TypeError(f"{who} must be a list of nodes, not {nodes!r}")
+        labels = nodes.tolist() if hasattr(nodes, "tolist") else list(nodes)
         if labels and all(isinstance(label, bool | np.bool_) for label in labels):
             raise TypeError(f"{who} must list nodes, not flag them: use np.flatnonzero on a mask")
         if isinstance(self.labels, range):
@@ -126,7 +130,7 @@ class ContactNetwork:
         return _listed_edges(matrix)
 
 
-def _listed_edges(matrix: Any) -> Edges:
+def _listed_edges(matrix: csr_array) -> Edges:
     size = matrix.shape[0]
     degrees = np.diff(matrix.indptr).astype(float)
     weights = runs = None
@@ -148,15 +152,17 @@ def _listed_edges(matrix: Any) -> Edges:
     )
 
 
-def _weight_for(weight: Any, name: str | None, graph: Any, layered: bool) -> Any:
+def _weight_for(
+    weight: Weight | Mapping[Any, Weight], name: str | None, graph: object, layered: bool
+) -> Weight:
     if isinstance(weight, Mapping):
         return weight.get(name)
     return None if layered and weight and not has_attributes(graph) else weight
 
 
 def _everyone(
-    read: Mapping[str | None, Contacts], graphs: Mapping[str | None, Any]
-) -> Sequence[Any]:
+    read: Mapping[str | None, Contacts], graphs: Mapping[str | None, object]
+) -> Sequence[Hashable]:
     """The union of the layers' people. A layer without labels must not add people by accident."""
     if len(read) == 1:
         return next(iter(read.values())).labels

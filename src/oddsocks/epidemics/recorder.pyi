@@ -1,4 +1,5 @@
 from enum import IntEnum
+from typing import final
 
 import numpy as np
 
@@ -8,6 +9,7 @@ class Event(IntEnum):
     PREVALENCE = 2
     REMOVALS = 3
 
+@final
 class Recorder:
     def __init__(
         self,

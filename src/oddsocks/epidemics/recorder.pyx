@@ -55,7 +55,7 @@ cdef class Recorder:
         self.groups = groups
         self.group_count = group_count
         self.columns = len(events) * self.group_count
-        self.only_events = PREVALENCE not in np.asarray(events)
+        self.only_events = PREVALENCE not in [events[kind] for kind in range(len(events))]
         self.levels = np.zeros(self.columns + <int>SPARE_LEVELS)
         if self.rows > 1:
             self.per_time = (self.rows - 1) / (self.times[self.rows - 1] - self.times[0])

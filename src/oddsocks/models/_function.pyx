@@ -25,13 +25,13 @@ cdef class Function(Simulator):
     cdef Columns columns, in_order
     cdef NumpyStream source
 
-    def __init__(self, function, Columns columns, form, observed=None):
+    def __init__(self, function, Columns columns, form, observed=None, NumpyStream source=None):
         self.function = function
         self.columns = columns
         self.form = form
         self.observed = observed
         self.size = form.size
-        self.source = NumpyStream()
+        self.source = NumpyStream() if source is None else source
         # A call by position is quicker, where the function's own code takes just these first.
         if isinstance(function, FunctionType):
             code = function.__code__
@@ -113,33 +113,33 @@ cdef class Batched(Function):
         return 0
 
 
-ctypedef int (*Entry)(void* generator, const double* theta, double* output) noexcept nogil
+ctypedef int (*Entry)(void* first, const double* theta, double* output) noexcept nogil
 
 
 @cython.final
 cdef class Compiled(Function):
     """A function with a C entry point, which returns 0 where only Python can say what is wrong."""
     cdef Entry entry
-    cdef void* generator
-    cdef object owner
+    cdef void* first  # the generator of `source`, or the observed data, in the entry's own form
+    cdef object kept  # whatever must live for those two addresses to hold
 
-    def attach(self, size_t entry, bind):
-        """`bind(generator)` gives an object whose `address` is the entry's first argument."""
+    def __init__(self, function, Columns columns, form, observed, NumpyStream source not None, *,
+                 size_t entry, size_t first, kept):
+        Function.__init__(self, function, columns, form, observed, source)
         self.entry = <Entry>entry
-        self.owner = bind(self.source.generator)
-        self.generator = <void*><size_t>self.owner.address
-        return self
+        self.first = <void*>first
+        self.kept = kept
 
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil:
         self.source.move_to(rng)
-        if self.entry(self.generator, theta, output):
+        if self.entry(self.first, theta, output):
             return 0
         self.source.move_to(rng)
         return self.call(theta, output)
 
     cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
-        if self.entry(self.generator, theta, value):
+        if self.entry(self.first, theta, value):
             return 0
         return self.score(theta, value)
 

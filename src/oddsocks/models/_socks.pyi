@@ -1,7 +1,10 @@
+from typing import final
+
 import numpy as np
 
 from oddsocks.core.model import Likelihood, Simulator
 
+@final
 class Urn(Simulator):
     def __init__(
         self,
@@ -11,6 +14,7 @@ class Urn(Simulator):
         prop_pairs: int,
     ) -> None: ...
 
+@final
 class UrnLikelihood(Likelihood):
     def __init__(self, urn: Urn, singles: int, pairs: int) -> None: ...
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABCMeta, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,6 +15,13 @@ from oddsocks.data.forms import Form, Observation
 from oddsocks.priors.base import BasePrior
 from oddsocks.priors.prior import BoundPrior, PriorLike
 from oddsocks.validation import Range, Signature, fits_in_memory, whole_number
+
+
+@runtime_checkable
+class _HasKeys(Protocol):
+    """A dict, a pandas Series or a posterior."""
+
+    def keys(self) -> Iterable[str]: ...
 
 
 class _Refusable(ABCMeta):
@@ -46,7 +53,7 @@ class BaseModel(metaclass=_Refusable):
         """How many trailing axes of a parameter are its own."""
         return 0
 
-    def default_prior(self) -> Mapping[str, Any]:
+    def default_prior(self) -> Mapping[str, object]:
         return {}
 
     def bind(self, prior: PriorLike) -> BasePrior:
@@ -56,7 +63,7 @@ class BaseModel(metaclass=_Refusable):
         self.signature().check("the model", bound.columns.places, "prior", spare)
         return bound
 
-    def observe(self, observed: Any) -> Observation:
+    def observe(self, observed: object) -> Observation:
         """Checks the observation, and puts it in the order of the outputs."""
         return Observation(self.form, self.form.read(observed))
 
@@ -69,8 +76,8 @@ class BaseModel(metaclass=_Refusable):
 
     def tabulate(
         self,
-        parameters: Mapping[str, Any] | None,
-        more: Mapping[str, Any],
+        parameters: Mapping[str, object] | None,
+        more: Mapping[str, object],
         size: int | tuple[int, ...] | None = None,
     ) -> tuple[Columns, np.ndarray, tuple[int, ...]]:
         """Checked parameters as rows, and the shape that they broadcast to."""
@@ -94,9 +101,9 @@ class BaseModel(metaclass=_Refusable):
         return columns, columns.join(rows, count), shape
 
     def _checked(
-        self, parameters: Mapping[str, Any] | None, more: Mapping[str, Any]
+        self, parameters: Mapping[str, object] | None, more: Mapping[str, object]
     ) -> dict[str, np.ndarray]:
-        if parameters is not None and not hasattr(parameters, "keys"):
+        if parameters is not None and not isinstance(parameters, _HasKeys):
             raise TypeError(f"parameters must be a dict or keywords, not {parameters!r}")
         given = dict({} if parameters is None else parameters, **more)
         self.signature().check("the model", given, "the call")

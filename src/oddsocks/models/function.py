@@ -46,9 +46,9 @@ class Model(Simulates, Screens):
 
     def __init__(
         self,
-        simulate: Callable[..., Any] | None = None,
+        simulate: Callable[..., object] | None = None,
         *,
-        log_likelihood: Callable[..., Any] | None = None,
+        log_likelihood: Callable[..., object] | None = None,
         batch: bool = False,
         vectors: tuple[str, ...] | list[str] = (),
     ) -> None:
@@ -98,7 +98,7 @@ class Model(Simulates, Screens):
     def rank(self, name: str) -> int:
         return int(name in self.vectors)
 
-    def observe(self, observed: Any) -> Observation:
+    def observe(self, observed: object) -> Observation:
         if self.function is None:  # a likelihood may read data of any kind
             return Observation(Form(()), np.zeros(1), copy.deepcopy(observed))
         form = form_of(observed, "observed")
@@ -108,6 +108,7 @@ class Model(Simulates, Screens):
         return columns.select([n for n in columns.places if self._signatures[role].takes(n)])
 
     def simulator(self, columns: Columns, form: Form) -> Function:
+        assert self.function is not None
         columns = self._taken(columns)
         if _is_jitted(self.function) and not self.batch:
             from oddsocks.models.jit import compile_simulator
@@ -118,6 +119,7 @@ class Model(Simulates, Screens):
         return Function(self.function, columns, form)
 
     def likelihood(self, columns: Columns, observation: Observation) -> FunctionLikelihood:
+        assert self.log_likelihood is not None
         columns = self._taken(columns, "log_likelihood")
         observed = observation.given
         if isinstance(observed, list) and self.function is not None:

@@ -14,6 +14,7 @@ from numba import types
 from numba.extending import intrinsic
 
 from oddsocks.core.columns import Columns
+from oddsocks.core.random import NumpyStream
 from oddsocks.data.forms import Form
 from oddsocks.models._function import Compiled, Function
 
@@ -57,7 +58,7 @@ def _store(typing: Any, address: Any, value: Any) -> Any:
     return types.none(address, value), generate
 
 
-def _loader(kind: Any, borrow: bool) -> Any:
+def _loader(kind: types.Type, borrow: bool) -> Any:
     """Reads what `_store` left. Unless it borrows, it takes the reference away."""
 
     @intrinsic
@@ -75,12 +76,12 @@ def _loader(kind: Any, borrow: bool) -> Any:
 
 
 @numba.njit
-def _park(address: int, value: Any) -> None:
+def _park(address: int, value: object) -> None:
     _store(address, value)  # type: ignore[call-arg]  # Numba supplies the first argument
 
 
 @lru_cache(maxsize=32)
-def _releaser(kind: Any) -> Callable[[int], None]:
+def _releaser(kind: types.Type) -> Callable[[int], None]:
     take = _loader(kind, borrow=False)
 
     @numba.njit(types.none(types.intp))
@@ -93,13 +94,12 @@ def _releaser(kind: Any) -> Callable[[int], None]:
 class _Slot:
     """The entry's first argument, unboxed once: a Generator, or the observed data."""
 
-    def __init__(self, value: Any, entry: object) -> None:
+    def __init__(self, value: Any) -> None:
         words = SLOT_WORDS
         if isinstance(value, tuple):
             words += WORDS_AN_ENTRY * np.size(value)
         memory = np.zeros(words, np.int64)
         self.address = memory.ctypes.data
-        self.entry = entry  # so that its code outlives the cache
         release = _releaser(numba.typeof(value))
         _park(self.address, value)
         weakref.finalize(self, lambda: (release(memory.ctypes.data), value))
@@ -126,7 +126,11 @@ class _Argument(NamedTuple):
 
 @lru_cache(maxsize=64)
 def _entry(
-    function: Any, first: Any, arguments: tuple[_Argument, ...], width: int, shape: tuple[int, ...]
+    function: Callable[..., object],
+    first: types.Type,
+    arguments: tuple[_Argument, ...],
+    width: int,
+    shape: tuple[int, ...],
 ) -> Any:
     """None if the function returns something that only Python can read, such as a dict."""
     scope = {"function": function, "numba": numba, "np": np, "load": _loader(first, borrow=True)}
@@ -140,7 +144,7 @@ def _entry(
     return numba.cfunc(types.intc(types.intp, POINTER, POINTER))(scope["entry"])
 
 
-def _storing_code(result: Any, shape: tuple[int, ...]) -> str | None:
+def _storing_code(result: types.Type, shape: tuple[int, ...]) -> str | None:
     """Lines that copy a `result` of this Numba type to `output`, if there can be such."""
     if isinstance(result, SCALARS) and math.prod(shape) == 1:
         return "    output[0] = result"
@@ -155,29 +159,44 @@ def _storing_code(result: Any, shape: tuple[int, ...]) -> str | None:
     return None
 
 
-def _compile(function: Any, columns: Columns, form: Form, observed: Any, first: Any) -> Function:
+def _compile(
+    function: Callable[..., object],
+    columns: Columns,
+    form: Form,
+    observed: object,
+    first: types.Type,
+) -> Function:
     places = columns.places.values()
     arguments = tuple(_Argument(p.name, p.start, p.size, p.shape, p.whole) for p in places)
     entry = _entry(function, first, arguments, max(columns.width, 1), form.shape)
     if entry is None:
         return Function(function, columns, form, observed)
+    source = NumpyStream()
+    slot = _Slot(source.generator if observed is None else observed)
+    return Compiled(
+        function,
+        columns,
+        form,
+        observed,
+        source,
+        entry=entry.address,
+        first=slot.address,
+        kept=(entry, slot),
+    )
 
-    def bind(generator: np.random.Generator) -> _Slot:
-        return _Slot(generator if observed is None else observed, entry)
 
-    return Compiled(function, columns, form, observed).attach(entry.address, bind)
-
-
-def compile_simulator(function: Any, columns: Columns, form: Form) -> Function:
+def compile_simulator(function: Callable[..., object], columns: Columns, form: Form) -> Function:
     return _compile(function, columns, form, None, _generator_type())
 
 
-def compile_likelihood(function: Any, columns: Columns, observed: Any) -> Function:
+def compile_likelihood(
+    function: Callable[..., object], columns: Columns, observed: Any
+) -> Function:
     if not (isinstance(observed, tuple) or np.isscalar(observed)):
         observed = np.array(observed)
     return _compile(function, columns, Form(()), observed, numba.typeof(observed))
 
 
 @lru_cache(maxsize=1)
-def _generator_type() -> Any:
+def _generator_type() -> types.Type:
     return numba.typeof(np.random.default_rng(0))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -22,7 +22,10 @@ from oddsocks.priors.base import BasePrior
 from oddsocks.priors.prior import BoundPrior, Prior
 from oddsocks.runtime.outputs import simulate_rows
 from oddsocks.runtime.workers import check_workers
-from oddsocks.validation import fits_in_memory, resolve_seed
+from oddsocks.validation import Seed, fits_in_memory, resolve_seed
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 
 class Capability(BaseModel):
@@ -57,13 +60,13 @@ class Simulates(GivesOutputs):
 
     def simulate(
         self,
-        parameters: Mapping[str, Any] | None = None,
+        parameters: Mapping[str, ArrayLike] | None = None,
         /,
         *,
         size: int | tuple[int, ...] | None = None,
-        seed: Any = None,
+        seed: Seed = None,
         workers: Any = None,
-        **more: Any,
+        **more: ArrayLike,
     ) -> Any:
         """Simulates once for each set of parameters, which broadcast as in NumPy."""
         require(self, Simulates)
@@ -125,7 +128,7 @@ class Continues(OnTimeline, Simulates):
     missing = "{model!r} cannot be continued in time: forecast needs a NetworkSIR"
 
     @abstractmethod
-    def extended(self, times: Any) -> tuple[Continues, Timeline]:
+    def extended(self, times: object) -> tuple[Continues, Timeline]:
         """This model run on to later `times`, and those. Each stream still gives the same past."""
 
 

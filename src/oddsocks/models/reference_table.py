@@ -30,7 +30,7 @@ class Table(GivesOutputs):
 
     refusals = MappingProxyType({Simulates: ONLY_ROWS, HasLikelihood: ONLY_ROWS})
 
-    def __init__(self, parameters: Any, outputs: Any) -> None:
+    def __init__(self, parameters: object, outputs: object) -> None:
         self.values = _read_parameters(parameters)
         self.prior = EmpiricalPrior(self.values)
         self.rows = self.prior.size
@@ -71,7 +71,7 @@ def _in_order_of(parameters: Any, outputs: Any) -> Any:
     return outputs if sources is None else outputs.take(sources)
 
 
-def _read_parameters(parameters: Any) -> dict[str, np.ndarray]:
+def _read_parameters(parameters: object) -> dict[str, np.ndarray]:
     columns = _named_columns("parameters", parameters)
     if columns is None:
         array = np.atleast_1d(numbers(parameters, "parameters"))
@@ -85,7 +85,7 @@ def _read_parameters(parameters: Any) -> dict[str, np.ndarray]:
     return values
 
 
-def _read_outputs(outputs: Any, rows: int) -> tuple[Form, np.ndarray]:
+def _read_outputs(outputs: object, rows: int) -> tuple[Form, np.ndarray]:
     """Their form, and one flat row for each simulation."""
     form: Form
     data: np.ndarray | dict[Hashable, np.ndarray]
@@ -109,7 +109,7 @@ def _form_of_row(column: Any, array: np.ndarray) -> Form:
     return Form(array.shape[1:], is_whole(array))
 
 
-def _named_columns(who: str, table: Any) -> dict[Hashable, Any] | None:
+def _named_columns(who: str, table: Any) -> dict[Hashable, object] | None:
     """None for a plain array."""
     if isinstance(table, Mapping):
         return dict(table)
@@ -124,7 +124,7 @@ def _named_columns(who: str, table: Any) -> dict[Hashable, Any] | None:
     return None
 
 
-def _as_arrays(who: str, columns: Mapping[Hashable, Any]) -> dict[Hashable, np.ndarray]:
+def _as_arrays(who: str, columns: Mapping[Hashable, object]) -> dict[Hashable, np.ndarray]:
     arrays = {}
     for name, column in columns.items():
         array = numbers(column, f"{who}[{name!r}]")

@@ -27,7 +27,7 @@ MOST_PICKED = 10**9  # a simulation then takes a few seconds
 
 
 @cache
-def _default_prior() -> Mapping[str, Any]:
+def _default_prior() -> Mapping[str, object]:
     from scipy import stats
 
     mean, variance = 30, 15**2  # as Baath chose them
@@ -58,10 +58,10 @@ class Socks(Simulates, Screens, Enumerable):
     def identity(self) -> object:
         return repr(self)
 
-    def default_prior(self) -> Mapping[str, Any]:
+    def default_prior(self) -> Mapping[str, object]:
         return _default_prior()
 
-    def observe(self, observed: Any) -> Observation:
+    def observe(self, observed: object) -> Observation:
         flat = counts("observed", self.form.read(observed))
         observation = Observation(self.form, flat)
         seen = _socks_seen(flat)

@@ -53,7 +53,8 @@ def enumerate_washes(
     if most > affordable and size.sf(affordable) > NEGLIGIBLE:
         raise ValueError(TOO_MANY)
 
-    rounds, log_heights = [], []
+    rounds = []
+    log_heights = []
     log_evidence = -math.inf
     # No likelihood exceeds 1, so the prior bounds what is left.
     while start <= most and size.sf(start - 1) > NEGLIGIBLE * math.exp(log_evidence):

@@ -1,14 +1,18 @@
+from typing import final
+
 import numpy as np
 
 def use_avx2(wanted: bool) -> bool: ...
 def aligned(size: int) -> np.ndarray: ...
 
+@final
 class Dense:
     inputs: int
     outputs: int
     padded: int
     def __init__(self, weight: np.ndarray, bias: np.ndarray | None = None) -> None: ...
 
+@final
 class Cell:
     inputs: int
     size: int

@@ -48,7 +48,8 @@ cdef class Dense:
         start = aligned(self.padded)
         weights[:] = blocks.reshape(-1, OD_BLOCK, self.inputs).transpose(0, 2, 1).ravel()
         start[:self.outputs] = 0 if bias is None else bias
-        self.weights, self.bias = weights, start
+        self.weights = weights
+        self.bias = start
 
     def __reduce__(self):
         return Dense, self.source

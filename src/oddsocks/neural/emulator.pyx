@@ -13,7 +13,7 @@ from oddsocks.neural.features cimport (
     PER_ENTRY,
     PER_VALUE,
     SPARE_TRACKS,
-    Scaling,
+    AsinhScale,
     Track,
     clamp,
     entry_features,
@@ -140,9 +140,9 @@ cdef class Emulator(Simulator):
         cdef Py_ssize_t i, start = self.channels * <int>PER_ENTRY + self.clock.shape[1]
         memset(&self.inputs[0], 0, self.first.inputs * sizeof(float))
         for i in range(self.channels):
-            restart(<const Scaling*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
+            restart(<const AsinhScale*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
         for i in range(self.parameters.shape[0]):
-            value_features(<const Scaling*>&self.parameter_scales[i, 0],
+            value_features(<const AsinhScale*>&self.parameter_scales[i, 0],
                            theta[self.parameters[i]], &self.inputs[start + i * <int>PER_VALUE])
 
     cdef void advance(self, Py_ssize_t t) noexcept nogil:
@@ -153,7 +153,7 @@ cdef class Emulator(Simulator):
 
     cdef void take(self, Py_ssize_t c, double entry) noexcept nogil:
         cdef float* features = &self.inputs[c * <int>PER_ENTRY]
-        entry_features(<const Scaling*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0], entry,
+        entry_features(<const AsinhScale*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0], entry,
                        features)
         if c + 1 < self.channels:
             (<Dense><void*>self.links[c]).add(features, &self.base[0])
@@ -173,7 +173,7 @@ cdef class Emulator(Simulator):
 
     cdef inline Logistic component(self, Py_ssize_t c, int k) noexcept nogil:
         # The network gives a location and a width as angles: z = sinh(angle), dz = cosh(angle).
-        cdef const Scaling* scale = <const Scaling*>&self.scales[c, 0, 0]
+        cdef const AsinhScale* scale = <const AsinhScale*>&self.scales[c, 0, 0]
         cdef double standard = (self.mixture[<int>COMPONENTS + k]
                                 + self.carry[c] * self.inputs[c * <int>PER_ENTRY])
         cdef double rise = exp(clamp(scale.mean + scale.sd * standard,
@@ -182,7 +182,7 @@ cdef class Emulator(Simulator):
         return Logistic(0.5 * (rise - 1 / rise), 0.5 * (rise + 1 / rise) * width)
 
     cdef double draw(self, Py_ssize_t c, Rng* rng) noexcept nogil:
-        cdef const Scaling* scale = <const Scaling*>&self.scales[c, 0, 0]
+        cdef const AsinhScale* scale = <const AsinhScale*>&self.scales[c, 0, 0]
         cdef double pick = self.predict(c) * uniform(rng)
         cdef double u = uniform(rng)
         cdef int k = 0
@@ -197,7 +197,7 @@ cdef class Emulator(Simulator):
 
     cdef double score(self, Py_ssize_t c, double x) noexcept nogil:
         # Term k is factors[k] exp(exponents[k]), which no outlier can make underflow.
-        cdef const Scaling* scale = <const Scaling*>&self.scales[c, 0, 0]
+        cdef const AsinhScale* scale = <const AsinhScale*>&self.scales[c, 0, 0]
         cdef double[<int>COMPONENTS] factors, exponents
         cdef double total = self.predict(c), largest = -INFINITY, mass = 0, middle, half, low, high
         cdef Logistic part

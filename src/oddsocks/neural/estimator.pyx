@@ -7,7 +7,7 @@ from oddsocks.core.model cimport Summary
 from oddsocks.neural.features cimport (
     PER_ENTRY,
     SPARE_TRACKS,
-    Scaling,
+    AsinhScale,
     Track,
     clamp,
     entry_features,
@@ -53,12 +53,12 @@ cdef class Estimator(Summary):
 
     cdef int apply(self, const double* output, double* summary) except -1 nogil:
         cdef Py_ssize_t i
-        cdef const Scaling* scale
+        cdef const AsinhScale* scale
         cdef float* one = &self.scratch[0]
         cdef float* two = one + self.first.padded
         cdef float* estimates = two + self.second.padded
         for i in range(self.places.shape[1]):
-            restart(<const Scaling*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
+            restart(<const AsinhScale*>&self.scales[i, 0, 0], <Track*>&self.tracks[i, 0])
         if self.cell is None:
             self.read_step(output, 0)
             self.first.apply(&self.inputs[0], one)
@@ -70,7 +70,7 @@ cdef class Estimator(Summary):
         relu(two, two, self.second.outputs)
         self.last.apply(two, estimates)
         for i in range(self.size):
-            scale = <const Scaling*>&self.parameter_scales[i, 0]
+            scale = <const AsinhScale*>&self.parameter_scales[i, 0]
             summary[i] = scale.centre + scale.unit * sinh(
                 clamp(scale.mean + scale.sd * estimates[i], scale.low, scale.high)
             )
@@ -80,7 +80,7 @@ cdef class Estimator(Summary):
         cdef Py_ssize_t c, place
         for c in range(self.places.shape[1]):
             place = self.places[t, c]
-            entry_features(<const Scaling*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0],
+            entry_features(<const AsinhScale*>&self.scales[c, 0, 0], <Track*>&self.tracks[c, 0],
                            output[place] if place >= 0 else NAN, &self.inputs[c * <int>PER_ENTRY])
 
     cdef void pool(self, const double* output) noexcept nogil:

@@ -3,8 +3,8 @@ from libc.math cimport copysign, fabs, isnan, log, sqrt
 
 
 # A value x has z = (x - centre) / unit, and the angle asinh(z): linear in x near the centre, and
-# logarithmic far from it. The other fields value_features the training data.
-ctypedef struct Scaling:
+# logarithmic far from it. The other fields summarise the training data.
+ctypedef struct AsinhScale:
     double centre, unit
     double mean, sd, low, high  # of the angle
     double spread  # the root mean square of z
@@ -27,7 +27,7 @@ cdef inline double clamp(double x, double low, double high) noexcept nogil:
     return min(max(x, low), high)
 
 
-cdef inline void value_features(const Scaling* scale, double value,
+cdef inline void value_features(const AsinhScale* scale, double value,
                                 float* features) noexcept nogil:
     cdef double z = (value - scale.centre) / scale.unit
     cdef double angle = copysign(log(fabs(z) + sqrt(z * z + 1)), z) if z != 0 else 0
@@ -36,7 +36,7 @@ cdef inline void value_features(const Scaling* scale, double value,
     features[1] = <float>clamp(z / scale.spread, -<int>FEATURE_LIMIT, <int>FEATURE_LIMIT)
 
 
-cdef inline void entry_features(const Scaling* scales, Track* track, double value,
+cdef inline void entry_features(const AsinhScale* scales, Track* track, double value,
                                 float* features) noexcept nogil:
     # `scales` are those of the channel's values and of their total. A gap repeats the last value.
     if not isnan(value):
@@ -47,6 +47,6 @@ cdef inline void entry_features(const Scaling* scales, Track* track, double valu
     features[2 * <int>PER_VALUE] = isnan(value)
 
 
-cdef inline void restart(const Scaling* scales, Track* track) noexcept nogil:
+cdef inline void restart(const AsinhScale* scales, Track* track) noexcept nogil:
     track.last = scales.centre
     track.total = 0

@@ -36,9 +36,11 @@ def read_network(header: dict[str, Any], arrays: Arrays) -> TrainedNetwork:
 
     kind: type[TrainedNetwork]
     if header["role"] == Surrogate.role:
-        kind, expected = Surrogate, _surrogate_shapes(arrays, form, support)
+        kind = Surrogate
+        expected = _surrogate_shapes(arrays, form, support)
     elif header["role"] == LearnedSummary.role:
-        kind, expected = LearnedSummary, _summary_shapes(arrays, form)
+        kind = LearnedSummary
+        expected = _summary_shapes(arrays, form)
     else:
         raise ValueError(f"no network has the role {header['role']!r}")
     if {name: array.shape for name, array in arrays.items()} != expected:

@@ -1,4 +1,4 @@
-"""Finds a `Scaling` for each quantity that a network reads or writes. See features.pxd."""
+"""Finds an `AsinhScale` for each quantity that a network reads or writes. See features.pxd."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,7 @@ from oddsocks.neural.trained import TrainedNetwork
 from oddsocks.neural.training_set import simulate_training_set
 from oddsocks.priors.base import BasePrior
 from oddsocks.priors.prior import PriorLike
-from oddsocks.validation import one_of, resolve_seed
+from oddsocks.validation import Seed, one_of, resolve_seed
 
 
 class LearnedSummary(TrainedNetwork, Learned):
@@ -59,7 +59,7 @@ class LearnedSummary(TrainedNetwork, Learned):
         self.support.check(prior)
         self._check_beside(model, observation)
 
-    def __call__(self, data: Any) -> np.ndarray:
+    def __call__(self, data: object) -> np.ndarray:
         """The estimates for what one simulation returns, or a row of them for each of many."""
         try:
             flat = self._read(data, "data")
@@ -76,7 +76,7 @@ class LearnedSummary(TrainedNetwork, Learned):
         estimates[np.isnan(np.atleast_2d(flat)).all(axis=1)] = np.nan
         return estimates if flat.ndim == 2 else estimates[0]
 
-    def _rows(self, data: Any) -> int | None:
+    def _rows(self, data: object) -> int | None:
         """How many simulations `data` holds along its first axis, if it can be read that way."""
         parts = data.values() if isinstance(data, Mapping) else [data]
         arrays = [numbers(part, "data") for part in parts]
@@ -85,12 +85,12 @@ class LearnedSummary(TrainedNetwork, Learned):
 
 
 def learn_summary(
-    model: Any,
+    model: BaseModel | Callable[..., object],
     prior: PriorLike = None,
     *,
     simulations: int | None = None,
     network: str = "gru",
-    seed: Any = None,
+    seed: Seed = None,
     workers: Any = None,
 ) -> LearnedSummary:
     """Trains a summary that estimates each free parameter, in the prior's order.

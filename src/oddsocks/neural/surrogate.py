@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from oddsocks.neural.trained import TrainedNetwork
 from oddsocks.neural.training_set import simulate_training_set
 from oddsocks.priors.base import BasePrior
 from oddsocks.priors.prior import BoundPrior, PriorLike
-from oddsocks.validation import Signature, resolve_seed
+from oddsocks.validation import Seed, Signature, resolve_seed
 
 PERSISTENCE_ROWS = 1000  # enough for a starting value
 
@@ -58,7 +58,7 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
     def signature(self) -> Signature:
         return Signature(self.support.varying, tuple(self.support.fixed))
 
-    def default_prior(self) -> Mapping[str, Any]:
+    def default_prior(self) -> Mapping[str, object]:
         return self.support.fixed
 
     def rank(self, name: str) -> int:
@@ -69,13 +69,16 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
         return super().bind(prior)
 
     def tabulate(
-        self, parameters: Mapping[str, Any] | None, more: Mapping[str, Any], size: Any = None
+        self,
+        parameters: Mapping[str, object] | None,
+        more: Mapping[str, object],
+        size: int | tuple[int, ...] | None = None,
     ) -> tuple[Columns, np.ndarray, tuple[int, ...]]:
         columns, thetas, shape = super().tabulate(parameters, more, size)
         self.support.check_values(columns.split(thetas))
         return columns, thetas, shape
 
-    def observe(self, observed: Any) -> Observation:
+    def observe(self, observed: object) -> Observation:
         observation = Observation(self.form, self._read(observed, "observed"))
         self._check_kinds(observation.flat, self.places)
         return observation
@@ -126,7 +129,7 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
         )
 
     def log_likelihood(
-        self, observed: Any, parameters: Mapping[str, Any] | None = None, /, **more: Any
+        self, observed: object, parameters: Mapping[str, object] | None = None, /, **more: Any
     ) -> Any:
         """Of one observation, at parameters that broadcast as in `simulate`."""
         columns, thetas, shape = self.tabulate(parameters, more)
@@ -135,7 +138,12 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
 
 
 def learn_surrogate(
-    model: Any, prior: PriorLike = None, *, simulations: int, seed: Any = None, workers: Any = None
+    model: BaseModel | Callable[..., object],
+    prior: PriorLike = None,
+    *,
+    simulations: int,
+    seed: Seed = None,
+    workers: Any = None,
 ) -> Surrogate:
     """Trains a model that simulates like `model` and has a log-likelihood.
 

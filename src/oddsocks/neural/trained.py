@@ -68,7 +68,7 @@ class TrainedNetwork:
         }
         write_archive(path, "network", header, self.arrays | {"points": support.points})
 
-    def _read(self, data: Any, who: str) -> np.ndarray:
+    def _read(self, data: object, who: str) -> np.ndarray:
         """One series, in the order of training."""
         labelled = isinstance(self.form, Keyed) or any(axis.labelled for axis in self.form.axes)
         try:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-Function = Callable[[Any], Any]  # of a number or an array
+Elementwise = Callable[[Any], Any]  # of a number or an array
 
 
 def is_distribution(entry: object) -> bool:
@@ -38,9 +38,9 @@ def arguments_of(frozen: Any) -> dict[str, Any]:
 class Distribution:
     """Of one number. `family` is the name of SciPy's class, and `arguments` are by name."""
 
-    ppf: Function
-    isf: Function
-    sf: Function
+    ppf: Elementwise
+    isf: Elementwise
+    sf: Elementwise
 
     def __init__(self, source: Any) -> None:
         self.source = source = freeze(source)
@@ -58,8 +58,8 @@ class Distribution:
             self.arguments = {}
             self.discrete = "DiscreteDistribution" in [c.__name__ for c in type(source).__mro__]
             self.ppf, self.isf, self.sf = source.icdf, source.iccdf, source.ccdf
-        self.cdf: Function = source.cdf
-        self.log_density: Function = source.logpmf if self.discrete else source.logpdf
+        self.cdf: Elementwise = source.cdf
+        self.log_density: Elementwise = source.logpmf if self.discrete else source.logpdf
         self.shift = self.arguments.get("loc", 0)
         self.scale = self.arguments.get("scale", 1)
 

@@ -23,7 +23,7 @@ from oddsocks.validation import Range
 CACHED_TABLES = 64
 
 
-class Marginal(NamedTuple):
+class CompiledMarginal(NamedTuple):
     factors: tuple[Factor, ...]
     support: Range  # of every entry, for a vector
     shape: tuple[int, ...] = ()
@@ -40,7 +40,7 @@ class _CacheEntry:
     source: Any = field(compare=False)
 
 
-def compile_marginal(name: str, entry: Any) -> Marginal:
+def compile_marginal(name: str, entry: Any) -> CompiledMarginal:
     try:
         if not is_distribution(entry):
             return _fixed(entry)
@@ -60,7 +60,7 @@ def _cache_key(source: Any) -> Hashable:
     return id(source)  # the cache keeps the object alive, and with it the id
 
 
-def _fixed(entry: Any) -> Marginal:
+def _fixed(entry: Any) -> CompiledMarginal:
     value = np.asarray(entry)
     if value.dtype.kind not in "iufb" or isinstance(entry, tuple):
         raise TypeError(
@@ -71,15 +71,15 @@ def _fixed(entry: Any) -> Marginal:
         raise ValueError(f"a fixed value must be finite, not {entry!r}")
     support = Range(float(value.min()), float(value.max()), value.dtype.kind != "f")
     factor = Affine(value.astype(float).ravel(), np.empty((value.size, 0)))
-    return Marginal((factor,), support, value.shape)
+    return CompiledMarginal((factor,), support, value.shape)
 
 
 @lru_cache(maxsize=CACHED_TABLES)
-def _compile(entry: _CacheEntry) -> Marginal:
+def _compile(entry: _CacheEntry) -> CompiledMarginal:
     source = freeze(entry.source)
     if type(source).__name__ == "multivariate_normal_frozen":
         root = np.linalg.cholesky(source.cov)
-        return Marginal((Affine(source.mean.astype(float), root),), Range(), (len(root),))
+        return CompiledMarginal((Affine(source.mean.astype(float), root),), Range(), (len(root),))
     if type(source).__name__ == "dirichlet_frozen":
         return _dirichlet(source.alpha.astype(float))
     if not hasattr(source, "support"):
@@ -89,15 +89,15 @@ def _compile(entry: _CacheEntry) -> Marginal:
     return _single(Distribution(source))
 
 
-def _dirichlet(alpha: np.ndarray) -> Marginal:
+def _dirichlet(alpha: np.ndarray) -> CompiledMarginal:
     from scipy import stats
 
     shares = [stats.beta(a, alpha[i + 1 :].sum()) for i, a in enumerate(alpha[:-1])]
     factor = Dirichlet([_factor(Distribution(share)) for share in shares], alpha)
-    return Marginal((factor,), Range(0, 1), alpha.shape, simplex=True)
+    return CompiledMarginal((factor,), Range(0, 1), alpha.shape, simplex=True)
 
 
-def _independent_entries(source: Any) -> Marginal:
+def _independent_entries(source: Any) -> CompiledMarginal:
     """A distribution with arrays for arguments."""
     if not is_frozen(source):
         raise TypeError("for independent entries use a frozen form, such as stats.norm([0, 1], 1)")
@@ -110,16 +110,16 @@ def _independent_entries(source: Any) -> Marginal:
     low = min(entry.support.low for entry in entries)
     high = max(entry.support.high for entry in entries)
     support = Range(low, high, entries[0].support.whole)
-    return Marginal(tuple(entry.factors[0] for entry in entries), support, grid.shape)
+    return CompiledMarginal(tuple(entry.factors[0] for entry in entries), support, grid.shape)
 
 
-def _single(distribution: Distribution) -> Marginal:
+def _single(distribution: Distribution) -> CompiledMarginal:
     low, high = distribution.low, distribution.high
     factor = _factor(distribution)
     if factor.flat and not high - low < np.inf:
         raise ValueError("a uniform prior needs finite bounds")
     support = Range(low, high, distribution.is_whole(), above=not distribution.discrete)
-    return Marginal((factor,), support)
+    return CompiledMarginal((factor,), support)
 
 
 def _factor(distribution: Distribution) -> Factor:

@@ -68,7 +68,7 @@ PriorLike = Prior | Mapping[str, Any] | None
 class Rule(NamedTuple):
     """A function of the `given` columns. It fills in `derived`, or else admits the point or not."""
 
-    function: Callable[..., Any]
+    function: Callable[..., object]
     given: Columns
     derived: Columns | None = None
 
@@ -258,7 +258,7 @@ def _values_text(support: Range) -> str:
     return f"{kind} numbers from {support.low:g} to {support.high:g}"
 
 
-def _taken(who: str, function: Callable[..., Any], columns: Columns) -> Columns:
+def _taken(who: str, function: Callable[..., object], columns: Columns) -> Columns:
     signature = Signature.of(who, function)
     signature.check(who, columns.places, "the prior", spare=True)
     return columns.select([name for name in columns.places if signature.takes(name)])
