@@ -36,6 +36,7 @@ def test_the_exact_posterior_on_six_nodes(method, draws):
     [("identity", "euclidean"), ("cumulative", "manhattan"), ("sqrt", "chebyshev")],
 )
 @pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.filterwarnings("ignore:the tolerance that the budget allowed")
 def test_early_stopping_changes_no_draw(method, kernel, summary, distance, noisy, monkeypatch):
     kinds = ["onsets", "prevalence" if noisy else "removals"]
     model = od.NetworkSIR(random_graph(200), range(1, 31), initial=3, observe=kinds)

@@ -129,6 +129,7 @@ def test_a_screen_gives_the_posterior_of_rejection(people):
             assert_close(found, expected, np.hypot(one, other), expected + miss)
 
 
+@pytest.mark.filterwarnings("ignore:the tolerance that the budget allowed")
 def test_a_screen_keeps_to_a_budget_and_resumes(tmp_path):
     sampler = od.Sampler(outbreak(), SERIES, PRIOR, seed=1)
     call = {"simulations": 40_000, "screen": surrogate, "checkpoint": tmp_path / "fit"}

@@ -259,7 +259,7 @@ def test_pandas_labels_survive_a_file(tmp_path):
     assert summary(observed.to_numpy()) == summary(shuffled)
     with warnings.catch_warnings(action="ignore"):  # by position, it may be unlike the training
         assert summary(shuffled) != summary(shuffled.to_numpy())
-    assert od.Sampler(frame, shuffled, RATE, summary=summary).metric.target == summary(observed)
+    assert od.Sampler(frame, shuffled, RATE, summary=summary).metric.observed == summary(observed)
     for wrong in observed[1:], observed.assign(east=1), observed.rename(columns={"north": "n"}):
         with pytest.raises(ValueError, match="trained on other data"):
             summary(wrong)
