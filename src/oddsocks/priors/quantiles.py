@@ -50,7 +50,7 @@ class Quantile:
         from scipy.special import ndtr
 
         values = np.empty_like(z)
-        with warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             for half, inverse in ((z <= 0, self.distribution.ppf), (z > 0, self.distribution.isf)):
                 if half.any():
                     values[half] = inverse(ndtr(-abs(z[half])))
@@ -72,7 +72,7 @@ class Quantile:
         def value(y: np.ndarray) -> np.ndarray:
             return anchor + side * sign * np.exp(sign * y)
 
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             y = sign * np.log(abs(start - anchor)) + np.sinh(TAIL_GRID)
             y = y[(y < LARGEST_EXPONENT) & (abs(value(y) - anchor) > RESOLUTION * abs(anchor))]
             beyond = _log_mass_beyond(y, self.distribution.log_density(value(y)) + sign * y)
@@ -116,6 +116,13 @@ def _log_mass_beyond(y: np.ndarray, log_heights: np.ndarray) -> np.ndarray:
 
 
 def tabulate_continuous(distribution: Distribution) -> QuantileTable:
+    # SciPy complains far out. All threads share the filters, so `patched`, which the workers call,
+    # must not touch them.
+    with warnings.catch_warnings(action="ignore"):
+        return _tabulate_continuous(distribution)
+
+
+def _tabulate_continuous(distribution: Distribution) -> QuantileTable:
     quantile = Quantile(distribution)
     for per_unit in KNOTS_A_UNIT:
         # Three more knots on each side serve the outer cells' quintics and errors.
