@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -39,12 +38,12 @@ from oddsocks.posterior.record import Context
 from oddsocks.priors.prior import PriorLike
 from oddsocks.runtime.workers import WorkerChoice, check_workers
 from oddsocks.validation import (
-    SamplingWarning,
     duration,
     fits_in_memory,
     resolve_seed,
     whole_number,
 )
+from oddsocks.warning import warn
 
 UserMove = Callable[..., object]
 
@@ -261,5 +260,5 @@ class Sampler:
         finally:
             self.partial = fit.partial
         for message in posterior.about.warnings:
-            warnings.warn(message, SamplingWarning, stacklevel=3)
+            warn(message, stacklevel=3)
         return posterior

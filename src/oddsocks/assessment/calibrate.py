@@ -2,23 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsocks.assessment.trials import simulate_trials
 from oddsocks.core.streams import Purpose, stream_key
+from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import Simulates, require
 from oddsocks.plots.calibration import Trials, plot_calibration
-from oddsocks.posterior.posterior import Posterior
-from oddsocks.posterior.sample import ByName, central
+from oddsocks.plots.layout import Figure
+from oddsocks.posterior.posterior import Posterior, Seed
+from oddsocks.posterior.sample import ByName, Statistic, central
 from oddsocks.printing import Printable, PrintedTable, entries
+from oddsocks.priors.prior import PriorLike
 from oddsocks.validation import resolve_seed, whole_number
+from oddsocks.warning import holding_warnings
 
+MOST_TRIALS = 10**6
 MOST_RANKS = 255
+MOST_KEPT = 4 * MOST_RANKS  # draws of a fit, until it is known how far all must be thinned
+STUCK_SHARE = 0.05  # of the fits, whose few effective draws need not coarsen every rank
 PRINTED_LEVELS = (0.5, 0.8, 0.9, 0.95)
 PLOTTED_LEVELS = np.linspace(0.02, 1, 50)
+
+NUMBER = re.compile(r"\d[\d,.]*(e[-+]?\d+)?")
 
 
 class Calibration(Printable):
@@ -26,25 +38,36 @@ class Calibration(Printable):
 
     `ranks[name]` has one entry a trial. `places[name]` is the same as a share of the whole
     posterior, unthinned. Ties are broken at random, so whole numbers are uniform too.
+    `failures` counts the simulations that were redrawn. `warnings` has an example of each kind
+    of SamplingWarning, and the number of fits that gave it.
     """
 
     def __init__(
-        self, ranks: dict[str, np.ndarray], places: dict[str, np.ndarray], draws: int
+        self,
+        ranks: dict[str, np.ndarray],
+        places: dict[str, np.ndarray],
+        draws: int,
+        failures: int,
+        warnings: dict[str, int],
     ) -> None:
-        self.ranks, self.places, self.draws = ranks, ByName(places, np.asarray), draws
+        self.ranks = ranks
+        self.places = ByName(places)
+        self.draws = draws
+        self.failures = failures
+        self.warnings = warnings
 
-    def coverage(self, name: str, level: float = 0.95) -> Any:
+    def coverage(self, name: str, level: float = 0.95) -> Statistic:
         """The share of trials whose central interval held the truth."""
         low, high = central(level)
         return ((self.places[name] >= low) & (self.places[name] <= high)).mean(axis=0)
 
-    def pvalue(self, name: str) -> Any:
+    def pvalue(self, name: str) -> Statistic:
         """Of a Kolmogorov-Smirnov test that the truths fall evenly over the posteriors."""
         from scipy import stats
 
         return stats.kstest(self.places[name], "uniform", axis=0).pvalue
 
-    def plot(self) -> Any:
+    def plot(self) -> Figure:
         """A Matplotlib figure of each parameter's ranks and coverage."""
         results = []
         for name, ranks in self.ranks.items():
@@ -60,76 +83,129 @@ class Calibration(Printable):
             figures = np.array([*coverage, self.pvalue(name)])
             for label, index in entries(name, ranks.shape[1:]):
                 rows.append([label, *(f"{x:.3f}" for x in figures[index])])
-        heading = [f"Coverage of central intervals over {len(ranks):,} trials"]
         header = ["", *(f"{level:.0%}" for level in PRINTED_LEVELS), "p-value"]
-        return PrintedTable(heading, header, rows)
+        return PrintedTable(self._heading(), header, rows)
+
+    def _heading(self) -> list[str]:
+        trials = len(next(iter(self.ranks.values())))
+        lines = [f"Coverage of central intervals over {trials:,} trials"]
+        if self.failures:
+            lines.append(
+                f"{self.failures:,} simulations failed (NaN or infinity), and were redrawn"
+            )
+        for message, fits in self.warnings.items():
+            lines.append(f"{fits:,} of {trials:,} fits gave a warning such as: {message}")
+        return lines
+
+
+class _Outcome(NamedTuple):
+    """Where one trial's truths fell, by name."""
+
+    places: dict[str, Statistic]
+    signs: dict[str, np.ndarray]  # of some draws less the truth
+    size: float  # the least effective size
+    warnings: list[str]
 
 
 def calibrate(
-    model: Any, prior: Any, fit: Callable[[Any], Posterior], *, trials: int, seed: Any = None
+    model: BaseModel | Callable[..., object],
+    prior: PriorLike,
+    fit: Callable[[Any], Posterior],
+    *,
+    trials: int,
+    seed: Seed = None,
 ) -> Calibration:
-    """Draws truths from `prior`, simulates each, and calls `fit(observed)` for its posterior."""
-    model, trials, seed = (
-        as_model(model),
-        whole_number("trials", trials, most=10**6),
-        resolve_seed(seed),
-    )
-    model = require(model, Simulates)
-    bound = model.bind(prior)
+    """Draws truths from `prior`, simulates each, and calls `fit(observed)` for its posterior.
+
+    A truth whose simulation fails is drawn again. The fits' SamplingWarnings are counted in the
+    result, and are not shown.
+    """
+    simulator = require(as_model(model), Simulates)
+    bound = simulator.bind(prior)
+    trials = whole_number("trials", trials, most=MOST_TRIALS)
+    seed = resolve_seed(seed)
     if not callable(fit):
         raise TypeError(f"fit must be a function from observed to a Posterior, not {fit!r}")
-    thetas = bound.sample(stream_key(seed, Purpose.CALIBRATION_TRUTHS), trials)
-    form, outputs = model.outputs(
-        bound.columns, thetas, stream_key(seed, Purpose.CALIBRATION_DATA), None
-    )
-    truths = bound.columns.split(thetas)
-    truths |= model.derived(truths)
+
+    simulated = simulate_trials(simulator, bound, trials, seed)
+    truths = bound.columns.split(simulated.thetas)
+    truths |= simulator.derived(truths)
     names = [name for name in truths if name in bound.free or name not in bound.supports]
     if not names:
         raise ValueError("prior fixes every parameter, which leaves nothing to calibrate")
 
     rng = np.random.default_rng(stream_key(seed, Purpose.CALIBRATION_TIES))
-    places: dict[str, list[Any]] = {}
-    thinned: dict[str, list[Any]] = {}
-    sizes = []
-    for trial, output in enumerate(outputs):
-        try:
-            post = fit(form.build(output.copy()))
-        except Exception as error:
-            error.add_note(
-                f"while fitting data from { ({n: truths[n][trial].tolist() for n in names}) }"
-            )
-            raise
-        if not isinstance(post, Posterior):
-            raise TypeError(f"fit must return a Posterior, not {post!r}")
-        shared = [name for name in names if name in post.names or name in bound.free]
-        effective = np.concatenate([np.ravel(post.ess(name)) for name in shared])
-        sizes.append(np.fmin.reduce(effective, initial=len(post)))
-        for name in shared:
-            truth = truths[name][trial]
-            places.setdefault(name, []).append(_place(post, name, truth, sizes[-1], rng))
-            thinned.setdefault(name, []).append(np.sign(_thin(post[name], 4 * MOST_RANKS) - truth))
+    outcomes = []
+    for trial, output in enumerate(simulated.outputs):
+        truth = {name: truths[name][trial] for name in names}
+        with holding_warnings() as warned:
+            post = _fitted(fit, simulated.form.build(output.copy()), truth)
+        # A fit need not show what is derived.
+        shown = {name: truth[name] for name in names if name in post.names or name in bound.free}
+        outcomes.append(_outcome(post, shown, warned, rng))
 
-    # One stuck chain should not coarsen every trial's rank.
-    draws = min(
-        np.quantile(sizes, 0.05), MOST_RANKS, *(len(s) for t in thinned.values() for s in t)
-    )
-    draws, ranks = max(int(draws), 1), {}
-    for name, signs in thinned.items():
-        kept = np.array([_thin(one, draws) for one in signs])
-        ranks[name] = (kept < 0).sum(axis=1) + rng.integers((kept == 0).sum(axis=1) + 1)
-    return Calibration(ranks, {name: np.array(shares) for name, shares in places.items()}, draws)
+    draws = _common_draws(outcomes)
+    ranks = {}
+    places = {}
+    for name in outcomes[0].places:
+        signs = np.array([_thin(outcome.signs[name], draws) for outcome in outcomes])
+        ranks[name] = (signs < 0).sum(axis=1) + rng.integers((signs == 0).sum(axis=1) + 1)
+        places[name] = np.array([outcome.places[name] for outcome in outcomes])
+    return Calibration(ranks, places, draws, simulated.failures, _count_warnings(outcomes))
+
+
+def _count_warnings(outcomes: list[_Outcome]) -> dict[str, int]:
+    """A warning's kind is its text up to the first colon, without the numbers."""
+    examples: dict[str, str] = {}
+    fits: Counter[str] = Counter()
+    for outcome in outcomes:
+        kinds = {NUMBER.sub("", text.partition(":")[0]): text for text in outcome.warnings}
+        fits.update(kinds.keys())
+        examples = kinds | examples
+    return {examples[kind]: count for kind, count in fits.most_common()}
+
+
+def _fitted(
+    fit: Callable[[Any], Posterior], observed: object, truth: Mapping[str, np.ndarray]
+) -> Posterior:
+    try:
+        post = fit(observed)
+    except Exception as error:
+        values = {name: value.tolist() for name, value in truth.items()}
+        error.add_note(f"while fitting data from {values}")
+        raise
+    if not isinstance(post, Posterior):
+        raise TypeError(f"fit must return a Posterior, not {post!r}")
+    return post
+
+
+def _outcome(
+    post: Posterior, truth: Mapping[str, np.ndarray], warned: list[str], rng: np.random.Generator
+) -> _Outcome:
+    sizes = np.concatenate([np.ravel(post.ess(name)) for name in truth])
+    size = np.fmin.reduce(sizes, initial=len(post))
+    places = {name: _place(post, name, value, size, rng) for name, value in truth.items()}
+    signs = {name: np.sign(_thin(post[name], MOST_KEPT) - value) for name, value in truth.items()}
+    return _Outcome(places, signs, size, warned)
+
+
+def _place(
+    post: Posterior, name: str, truth: np.ndarray, size: float, rng: np.random.Generator
+) -> Statistic:
+    """The posterior's share below the truth, which counts as one more draw among its ties."""
+    values, weights = post.sample.marginal(name)
+    below = size * np.average(values < truth, axis=0, weights=weights)
+    tied = size * np.average(values == truth, axis=0, weights=weights)
+    return (below + rng.random(np.shape(truth)) * (tied + 1)) / (size + 1)
+
+
+def _common_draws(outcomes: list[_Outcome]) -> int:
+    """How many nearly independent draws every trial is ranked among."""
+    effective = np.quantile([outcome.size for outcome in outcomes], STUCK_SHARE)
+    kept = min(len(signs) for outcome in outcomes for signs in outcome.signs.values())
+    return max(int(min(effective, kept, MOST_RANKS)), 1)
 
 
 def _thin(draws: np.ndarray, most: int) -> np.ndarray:
     count = min(most, len(draws))
     return draws[np.arange(count) * len(draws) // count]
-
-
-def _place(post: Posterior, name: str, truth: Any, size: float, rng: np.random.Generator) -> Any:
-    """The posterior's share below the truth, which counts as one more draw among its ties."""
-    values, weights = post.sample.marginal(name)
-    below, tied = (
-        np.average(test, axis=0, weights=weights) for test in (values < truth, values == truth)
-    )
-    return (below * size + rng.random(np.shape(truth)) * (tied * size + 1)) / (size + 1)

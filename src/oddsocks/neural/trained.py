@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -18,7 +17,7 @@ from oddsocks.models.protocols import OnTimeline
 from oddsocks.neural.dense import Cell, Dense
 from oddsocks.neural.support import TrainingSupport
 from oddsocks.neural.training_set import input_places
-from oddsocks.validation import SamplingWarning
+from oddsocks.warning import warn
 
 MARGIN = 0.5  # how far data may lie beyond the training range without a warning, as a share of it
 
@@ -96,11 +95,10 @@ class TrainedNetwork:
         far = (seen < low - margin) | (seen > high + margin)
         if far.any():
             channel = far.any(axis=0).argmax()
-            warnings.warn(
+            warn(
                 f"the data hold {seen[far[:, channel], channel][0]:.4g}, where the network was "
                 f"trained on {low[channel]:.4g} to {high[channel]:.4g}, so its answer means "
                 "little: check the units, and that the model and prior can produce the data",
-                SamplingWarning,
                 stacklevel=stacklevel + 1,
             )
 

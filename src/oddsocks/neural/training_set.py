@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -16,7 +15,8 @@ from oddsocks.models.protocols import GivesOutputs
 from oddsocks.neural.support import TrainingSupport
 from oddsocks.priors.prior import PriorLike
 from oddsocks.runtime.workers import check_workers
-from oddsocks.validation import SamplingWarning, optional, whole_number
+from oddsocks.validation import optional, whole_number
+from oddsocks.warning import warn
 
 FEWEST_SIMULATIONS = 100
 MOST_NUMBERS = 10**8  # simulations x steps x channels: 800 MB
@@ -108,5 +108,5 @@ def _usable(outputs: np.ndarray) -> np.ndarray:
     if usable.sum() < FEWEST_SIMULATIONS:
         raise ValueError(f"training needs {FEWEST_SIMULATIONS} usable simulations, and {failed}")
     if not usable.all():
-        warnings.warn(f"{failed}, and were left out of training", SamplingWarning, stacklevel=4)
+        warn(f"{failed}, and were left out of training", stacklevel=4)
     return usable
