@@ -1,110 +1,138 @@
-"""Local-linear regression adjustment (Beaumont, Zhang and Balding 2002)."""
+"""Regression adjustment: each draw moves to where it would lie had its summaries matched."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
+from oddsocks.core.streams import Purpose, generator, stream_key
+from oddsocks.posterior.determinism import is_deterministic
 from oddsocks.posterior.provenance import provenance
-from oddsocks.posterior.record import About, Context, Matches
+from oddsocks.posterior.record import About, Context, Matches, Provenance
+from oddsocks.posterior.regression.cells import Cells
+from oddsocks.posterior.regression.window import FEWEST_KEPT, Regression
 from oddsocks.posterior.sample import WeightedSample
+from oddsocks.posterior.weights import effective_size, resample
 from oddsocks.priors.prior import BoundPrior
-from oddsocks.validation import Range
 
-Shift = Callable[[np.ndarray], np.ndarray]
+NEGLIGIBLE_WEIGHT = 1e-12  # of the largest
 
 
 def adjust(
     sample: WeightedSample, about: About, matches: Matches | None, context: Context
 ) -> WeightedSample:
+    """Raises a ValueError, which names the cause, where it could make the posterior worse."""
     if matches is None:
         done = "is adjusted already" if about.adjusted else f"of {about.method} has no tolerance"
         raise ValueError(f"adjust corrects for an ABC tolerance, and this posterior {done}")
     source = provenance(context, sample.names)
-    model, prior = context.model, context.prior
-    if (source.needs_model and model is None) or (source.needs_prior and prior is None):
+    if (source.needs_model and context.model is None) or (
+        source.needs_prior and context.prior is None
+    ):
         raise ValueError("adjust must derive values anew: od.load(path, model=model, prior=prior)")
-    values = dict(sample.values)
-    offsets = matches.offsets
+    if not source.free or not matches.offsets.any():
+        return sample
+
     weights = sample.row_weights
-    if offsets.any():
-        shift, rng = _regression(offsets, weights), np.random.default_rng(about.seed)
-        for name, (support, simplex) in source.free.items():
-            rows = values[name].reshape(len(offsets), -1).astype(float)
-            if simplex:
-                moved = np.exp(shift(np.log(rows.clip(1e-300))))
-                moved /= moved.sum(axis=1, keepdims=True)
-            else:
-                moved = _within(rows, support, shift, rng)
-            values[name] = moved.reshape(values[name].shape).astype(values[name].dtype)
-        if isinstance(prior, BoundPrior) and prior.free:
-            # A draw that would leave the prior, through `where` or a hole in it, stays as it was.
-            thetas = prior.columns.join(values, len(offsets))
-            outside = ~prior.space.holds(thetas)
-            thetas[outside] = prior.columns.join(sample.values, len(offsets))[outside]
-            values |= prior.columns.split(thetas)
-        if model is not None:
-            values |= model.derived(values)
-    return sample.with_values(values)
+    usable = weights > NEGLIGIBLE_WEIGHT * weights.max()
+    if (size := effective_size(weights[usable])) < FEWEST_KEPT:
+        raise ValueError(
+            f"adjust needs at least {FEWEST_KEPT} distinct draws, and these are worth {size:.1f}: "
+            "sample more"
+        )
+    rng = generator(about.seed, Purpose.ADJUST)
+    free = _FreeValues(sample, source, context)
+    key = stream_key(about.seed, Purpose.ADJUST)
+    if is_deterministic(sample, free.table[usable], matches.offsets[usable], context, key):
+        raise ValueError(
+            "the simulator is deterministic, in some summaries at least, so the tolerance is its "
+            "only noise and adjust would collapse the posterior to a point: keep this posterior, "
+            "or add the observation noise in the simulator"
+        )
+
+    regression = Regression(
+        free.spread(rng),
+        matches.offsets,
+        np.where(usable, weights, 0),
+        free.cells,
+        free.allowed,
+        rng,
+    )
+    moved = regression.run()
+    return _on_rows(sample, moved.rows, free.all_values(moved.points), rng)
 
 
-def _regression(offsets: np.ndarray, weights: np.ndarray) -> Shift:
-    """A function that moves each row of values to where its summaries would equal the observed.
+class _FreeValues:
+    """Between a sample's values and the points that the regression moves, a column a number."""
 
-    A plain fit on many summaries would explain away noise and so narrow the posterior. A ridge,
-    chosen by leave-one-out error, and leave-one-out residuals prevent that.
-    """
-    weights = weights / weights.sum()
-    if (weights > 0).sum() < 10:
-        raise ValueError("adjust needs at least 10 distinct draws: sample more")
-    centre = weights @ offsets
-    spread = np.sqrt(weights @ (offsets - centre) ** 2)
-    varying = spread > 1e-12 * abs(centre)
-    if not varying.any():
-        return lambda values: values
-    root = np.sqrt(weights)[:, None]
-    design = (offsets - centre)[:, varying] / spread[varying]
-    left, singular, right = np.linalg.svd(root * design, full_matrices=False)
-    observed, squares = right @ (-centre[varying] / spread[varying]), left**2
-    scores = design @ right.T
+    def __init__(self, sample: WeightedSample, source: Provenance, context: Context) -> None:
+        self.sample = sample
+        self.free = source.free
+        self.model = context.model
+        self.prior = context.prior if isinstance(context.prior, BoundPrior) else None
+        self.places: dict[str, slice] = {}
+        self.cells: list[Cells] = []
+        columns: list[np.ndarray] = []
+        for name, support in source.free.items():
+            values = sample.values[name]
+            numbers = values.reshape(sample.rows, -1).T.astype(float)
+            # Of a prior's single numbers, only the discrete can equal their lower bound.
+            discrete = self.prior is not None and values.ndim == 1 and not support.bounds.above
+            self.places[name] = slice(len(columns), len(columns) + len(numbers))
+            self.cells += [Cells.of(column, support.bounds, discrete) for column in numbers]
+            columns.extend(numbers)
+        self.table = np.column_stack(columns)
 
-    def shift(values: np.ndarray) -> np.ndarray:
-        mean = weights @ values
-        projected = left.T @ (root * (values - mean))
-        best, least = values.copy(), np.full(values.shape[1], np.inf)
-        for ridge in (1e-9, 1e-5, 1e-3, 1e-2, 0.1, 1, 10, 1e9):
-            slopes = (singular / (singular**2 + ridge))[:, None] * projected
-            leverage = squares @ (singular**2 / (singular**2 + ridge)) + weights
-            residuals = (values - mean - scores @ slopes) / (1 - leverage).clip(1e-9)[:, None]
-            error = weights @ residuals**2
-            better = error < least
-            best[:, better] = (mean + observed @ slopes + residuals)[:, better]
-            least = np.minimum(error, least)
-        return best
+    def spread(self, rng: np.random.Generator) -> np.ndarray:
+        pairs = zip(self.cells, self.table.T, strict=True)
+        return np.column_stack([cells.spread(column, rng) for cells, column in pairs])
 
-    return shift
+    def allowed(self, points: np.ndarray) -> np.ndarray:
+        """Whether the prior holds each row, which a bound, a hole or `where` may forbid."""
+        low, high = np.transpose([(cells.low, cells.high) for cells in self.cells])
+        inside = ((low <= points) & (points <= high) & np.isfinite(points)).all(axis=1)
+        if self.prior is not None and inside.any():
+            thetas = self.prior.columns.join(self._gathered(points[inside]), inside.sum())
+            inside[inside] = self.prior.space.holds(thetas)
+        return inside
 
-
-def _within(
-    values: np.ndarray, support: Range, shift: Shift, rng: np.random.Generator
-) -> np.ndarray:
-    """Adjusts on the parameter's own scale if that stays in bounds, else on a log or logit one."""
-    from scipy.special import expit, logit
-
-    low, high = support.low, support.high
-    if low == high:
+    def all_values(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        """With those that the prior and the model derive."""
+        values = self._gathered(points)
+        if self.prior is not None and self.prior.derived:
+            thetas = self.prior.columns.join(values, len(points))
+            self.prior.space.holds(thetas)  # fills in what is derived
+            values |= self.prior.columns.split(thetas)
+        if self.model is not None:
+            values |= self.model.derived(values)
         return values
-    if support.whole:  # each whole number stands for the unit interval around it
-        values, low, high = values + rng.uniform(-0.5, 0.5, values.shape), low - 0.5, high + 0.5
-    moved = shift(values)
-    if not ((moved > low) & (moved < high)).all():
-        edge = 1e-6 * np.ptp(values) + 1e-300  # a value on a bound must not become an outlier
-        values = np.where(values <= low, low + edge, np.where(values >= high, high - edge, values))
-        if np.isfinite(high - low):
-            moved = low + (high - low) * expit(shift(logit((values - low) / (high - low))))
-        elif np.isfinite(low):
-            moved = low + np.exp(shift(np.log(values - low)))
-        else:
-            moved = high - np.exp(shift(np.log(high - values)))
-    return (np.rint(moved) if support.whole else moved).clip(support.low, support.high)
+
+    def _gathered(self, points: np.ndarray) -> dict[str, np.ndarray]:
+        pairs = zip(self.cells, points.T, strict=True)
+        table = np.column_stack([cells.gather(column) for cells, column in pairs])
+        # What is not free is either fixed or derived again, so any row will do.
+        values = {
+            name: rows[:1].repeat(len(points), 0) for name, rows in self.sample.values.items()
+        }
+        for name, place in self.places.items():
+            numbers = table[:, place]
+            if self.free[name].simplex:
+                numbers = numbers / numbers.sum(axis=1, keepdims=True)
+            values[name] = numbers.reshape(values[name].shape).astype(values[name].dtype)
+        return values
+
+
+def _on_rows(
+    sample: WeightedSample,
+    rows: np.ndarray,
+    values: dict[str, np.ndarray],
+    rng: np.random.Generator,
+) -> WeightedSample:
+    """As many draws as `sample` has, from new values of some of its rows."""
+    if len(rows) == sample.rows:
+        return sample.with_values(values)
+    weights = sample.row_weights[rows] / sample.row_weights[rows].sum()
+    if not sample.chains:
+        return WeightedSample(values, weights, resample(weights, len(sample), rng))
+    # The rows stay in order and are stretched to fill the chains, whose ESS then shows the loss.
+    ends = np.rint(weights.cumsum() * len(sample)).astype(int)
+    return WeightedSample(values, repeats=np.diff(ends, prepend=0), chains=sample.chains)

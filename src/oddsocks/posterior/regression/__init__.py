@@ -1,0 +1,1 @@
+"""The regression behind `adjust`: arrays in, arrays out. Start with window.py."""
