@@ -6,6 +6,8 @@ import os
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from oddsocks.files.archive import read_archive
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
@@ -21,7 +23,7 @@ from oddsocks.priors.prior import PriorLike
 def load(
     path: str | os.PathLike[str],
     *,
-    model: BaseModel | Callable[..., Any] | None = None,
+    model: BaseModel | Callable[..., object] | None = None,
     prior: PriorLike = None,
 ) -> Any:
     """Opens a saved posterior or trained network. No code in the file is ever run.
@@ -41,7 +43,7 @@ def load(
     return loaded
 
 
-def _posterior(header: dict[str, Any], arrays: dict[str, Any]) -> Posterior:
+def _posterior(header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Posterior:
     sample, about, matches, context = read_posterior(header, arrays)
     kind = ExactPosterior if isinstance(sample, ExactSample) else Posterior
     return kind(sample, about, matches, context)

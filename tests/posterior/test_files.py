@@ -166,6 +166,7 @@ def test_to_pandas(method):
 
 
 @pytest.mark.parametrize(("method", "chains"), [("smc", 1), ("mcmc", 4)])
+@pytest.mark.slow
 def test_to_arviz(method, chains):
     arviz, post = pytest.importorskip("arviz"), vector_fit(method)
     data = post.to_arviz()

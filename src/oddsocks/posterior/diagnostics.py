@@ -15,6 +15,8 @@ MOST_DRAWS = 200_000  # that a printed table looks at, over all chains
 FEWEST_THINNED = 1000  # draws that thinning leaves in a chain
 STILL_CORRELATED = 0.3  # effective draws for each thinned one, below which thinning lost little
 BLOM_OFFSET = 3 / 8
+TABLE_REACH = 7  # sds
+TABLE_KNOTS = 1001
 
 
 def rhat(chains: np.ndarray) -> np.ndarray:
@@ -64,7 +66,7 @@ def _normal_scores(values: np.ndarray) -> np.ndarray:
 @cache
 def _normal_table() -> tuple[np.ndarray, np.ndarray]:
     """Log odds, and their normal quantiles. It interpolates to 1e-5, and needs no SciPy."""
-    quantiles = np.linspace(-7, 7, 1001)
+    quantiles = np.linspace(-TABLE_REACH, TABLE_REACH, TABLE_KNOTS)
     above = np.array([math.erfc(x) for x in (quantiles / math.sqrt(2)).tolist()])
     return np.log(above[::-1] / above), quantiles
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,10 +12,13 @@ from oddsocks.posterior.sample import WeightedSample
 from oddsocks.printing import entries
 from oddsocks.validation import optional
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 CHAIN_AXES = ("chain", "draw")
 
 
-def to_pandas(sample: WeightedSample) -> Any:
+def to_pandas(sample: WeightedSample) -> DataFrame:
     """A vector parameter has a column for each entry. Chains are indexed by (chain, draw)."""
     pandas = optional("pandas", "pandas")
     columns = {

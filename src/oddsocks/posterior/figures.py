@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from oddsocks.plots.layout import Figure
 from oddsocks.plots.marginals import Marginal, plot_marginals
 from oddsocks.plots.tolerance import plot_tolerance
 from oddsocks.plots.trace import plot_trace
@@ -22,9 +23,17 @@ MOST_PRIOR_VALUES = 1_600_000
 PYTHON_SLOWDOWN = 4  # a prior with `where` or `derive` gets so many times fewer draws
 
 
+class _Entry(NamedTuple):
+    """One number of a parameter."""
+
+    name: str
+    label: str
+    place: Index
+
+
 def plot(
     sample: WeightedSample, about: About, context: Context, kind: str, names: Sequence[str] | None
-) -> Any:
+) -> Figure:
     kind = one_of("kind", kind, KINDS)
     if kind == "predictive":
         return replicates_by_channel(sample, context, about.seed).plot()
@@ -35,22 +44,22 @@ def plot(
     return _marginals(sample, context, names)
 
 
-def _shown(sample: WeightedSample, names: Sequence[str] | None) -> list[tuple[str, str, Index]]:
-    """The name, label and index of each number to plot. By default, those that vary."""
+def _shown(sample: WeightedSample, names: Sequence[str] | None) -> list[_Entry]:
+    """The numbers to plot. By default, those that vary."""
     if isinstance(names, str):
         names = [names]
     shown = [
-        (name, label, index)
+        _Entry(name, label, index)
         for name in (sample.names if names is None else names)
         for label, index in entries(name, sample.draws[name].shape[1:])
     ]
     if names is not None:
         return shown
-    varying = [(name, label, i) for name, label, i in shown if np.ptp(sample.draws[name][i])]
+    varying = [entry for entry in shown if np.ptp(sample.draws[entry.name][entry.place]) > 0]
     return varying or shown
 
 
-def _marginals(sample: WeightedSample, context: Context, names: Sequence[str] | None) -> Any:
+def _marginals(sample: WeightedSample, context: Context, names: Sequence[str] | None) -> Figure:
     shown = _shown(sample, names)
     prior = _prior_draws(context)
     marginals = []
@@ -72,14 +81,14 @@ def _prior_draws(context: Context) -> Mapping[str, np.ndarray]:
     return values | model.derived(values)
 
 
-def _trace(sample: WeightedSample, about: About, names: Sequence[str] | None) -> Any:
+def _trace(sample: WeightedSample, about: About, names: Sequence[str] | None) -> Figure:
     if not sample.chains:
         raise ValueError(f"a trace needs chains, from mcmc or metropolis, not from {about.method}")
     chains = sample.by_chain
     return plot_trace({label: chains[name][index] for name, label, index in _shown(sample, names)})
 
 
-def _tolerance(about: About) -> Any:
+def _tolerance(about: About) -> Figure:
     if not about.history:
         raise ValueError(
             f"the tolerance by stage needs the posterior of smc, not of {about.method}"

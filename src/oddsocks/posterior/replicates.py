@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsocks.plots.layout import Figure
 from oddsocks.plots.series import Backdrop, plot_bands, quantile_band
 from oddsocks.posterior.sample import central
 
@@ -30,7 +31,9 @@ class Replicates(np.ndarray):
         replicates.backdrop = backdrop
         return replicates
 
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+    def __array_wrap__(
+        self, array: np.ndarray, context: object = None, return_scalar: bool = False
+    ) -> Any:
         return array[()] if return_scalar else array.view(np.ndarray)
 
     def __getitem__(self, index: Any) -> Any:
@@ -48,6 +51,6 @@ class Replicates(np.ndarray):
         """The median and the central interval of each output."""
         return Bands(*quantile_band(self.view(np.ndarray), *central(level)))
 
-    def plot(self) -> Any:
+    def plot(self) -> Figure:
         """A Matplotlib figure of the bands, with the observed series."""
         return plot_bands(self.view(np.ndarray), self.backdrop)

@@ -14,6 +14,8 @@ from oddsocks.validation import did_you_mean, listing
 
 Statistic = float | np.ndarray  # a number, or an array of a vector parameter's shape
 
+SHARE_DIGITS = 15
+
 
 class ByName(Mapping[str, np.ndarray]):
     """Arrays by name, each made from its source when it is first asked for."""
@@ -184,4 +186,4 @@ def central(level: float) -> tuple[float, float]:
     if not 0 < level <= 1:
         raise ValueError(f"level must be a share between 0 and 1, such as 0.95, not {level!r}")
     # Rounded, so that 0.95 gives the very numbers 0.025 and 0.975.
-    return round((1 - level) / 2, 15), round((1 + level) / 2, 15)
+    return round((1 - level) / 2, SHARE_DIGITS), round((1 + level) / 2, SHARE_DIGITS)
