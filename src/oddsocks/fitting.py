@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from oddsocks.checkpoints.checkpoint import Checkpoint, Path, Verdict
 from oddsocks.core.streams import Purpose, child_seed
+from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.budget import Budget
 from oddsocks.loops.run import Run, open_run
 from oddsocks.methods.base import MethodState, NoDraws, Result
@@ -44,6 +45,8 @@ class Fit:
             self.call.problem, self.context.workers, self.progress, self._budget()
         ) as run:
             state = None if self.checkpoint is None else self.checkpoint.resume(run)
+            if isinstance(state, Result):
+                return self._as_finished(state)
             state = self._advance(run, state or method.start(run))
             result = method.result(run, state)
         try:
@@ -53,7 +56,13 @@ class Fit:
             raise
         if self.checkpoint is not None:
             self.checkpoint.save(run, state, verdict)
-        return self._posterior(self._with_warnings(result, state, verdict), complete=True)
+        return self._posterior(self._with_warnings(result, state.scaling, verdict), complete=True)
+
+    def _as_finished(self, result: Result) -> Posterior:
+        """Of a finished checkpoint of format 1, which is neither checked nor written to."""
+        assert self.checkpoint is not None and self.checkpoint.journal is not None
+        result = self._with_warnings(result, self.checkpoint.journal.scaling, Verdict())
+        return self._posterior(result, complete=True)
 
     def _advance(self, run: Run, state: MethodState) -> MethodState:
         """To the end of the method or of the time. Whatever stops it, its last state is saved."""
@@ -94,6 +103,8 @@ class Fit:
 
     def _replicates(self, simulations: int) -> int:
         """How many of so many simulations go to the check."""
+        if self.checkpoint is not None and self.checkpoint.contents.migrated:
+            return 0
         method = self.call.method
         from_budget = method.abc_target is not None and method.abc_target.tolerance is None
         simulates = isinstance(self.call.problem.model, Simulates)
@@ -121,12 +132,12 @@ class Fit:
         check = check_fit(result.sample, result.about, self.context, seed, count)
         return Verdict(count, None if check.ok else check.warning())
 
-    def _with_warnings(self, result: Result, state: MethodState, verdict: Verdict) -> Result:
+    def _with_warnings(self, result: Result, scaling: Scaling | None, verdict: Verdict) -> Result:
         about = result.about
         found = [result.warning, verdict.warning]
         if about.from_budget and result.matches is not None and verdict.warning is None:
-            assert state.scaling is not None
-            beyond = None if verdict.simulations else out_of_reach(result.matches, state.scaling)
+            assert scaling is not None
+            beyond = None if verdict.simulations else out_of_reach(result.matches, scaling)
             found.append(
                 beyond or too_wide(result.sample, result.matches, self.call.problem.prior.free)
             )

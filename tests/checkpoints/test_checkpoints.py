@@ -91,8 +91,8 @@ def test_another_runs_checkpoint_is_refused_and_left_alone(tmp_path):
         "observed": 1.5,
         "prior": {"mu": stats.norm(0, 1.01)},
         "seed": 2,
-        "draws": 21,
-        "epsilon": 0.9,
+        "draws": 19,
+        "epsilon": 1.1,
         "summary": "sqrt",
     }
     for name, other in others.items():

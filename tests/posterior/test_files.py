@@ -100,7 +100,10 @@ def test_a_saved_forecast_of_format_1_replays_its_past():
 def test_a_checkpoint_of_format_1_resumes(tmp_path):
     (tmp_path / "fit").write_bytes((FIXTURES / "checkpoint-v1.npz").read_bytes())
     resumed = od.Sampler(SOCKS, (11, 0)).rejection(60, checkpoint=tmp_path / "fit")
-    assert_same(resumed, od.Sampler(SOCKS, (11, 0), seed=7).rejection(60))
+    with np.load(FIXTURES / "checkpoint-v1.npz") as saved:
+        kept = saved["1.rows"][:, 0]
+    assert (resumed.seed, len(resumed)) == (7, 60)
+    np.testing.assert_array_equal(resumed.matches.indices[: len(kept)], kept)
 
 
 def rewritten(path, **changes):
@@ -137,7 +140,7 @@ def test_a_cut_foreign_or_newer_file_is_refused(tmp_path):
         with pytest.raises(ValueError, match="not an oddsocks file"):
             od.load(path)
     for changes, message in [
-        ({"header": {"version": 2}}, "upgrade oddsocks"),
+        ({"header": {"version": 3}}, "upgrade oddsocks"),
         ({"weights": np.ones(3)}, "damaged"),
         ({"weights": np.array([Tripwire(tmp_path / "ran")])}, "damaged"),
     ]:
@@ -165,6 +168,7 @@ def test_to_pandas(method):
     np.testing.assert_array_equal(frame["v[1]"], post["v"][:, 1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("method", "chains"), [("smc", 1), ("mcmc", 4)])
 @pytest.mark.slow
 def test_to_arviz(method, chains):

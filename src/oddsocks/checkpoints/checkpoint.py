@@ -10,13 +10,16 @@ from typing import Any
 
 import numpy as np
 
+from oddsocks.checkpoints.format1.identity import witnesses_of
+from oddsocks.checkpoints.format1.journal import Journal
+from oddsocks.checkpoints.format1.migration import Format1, migrate, read_format1
 from oddsocks.checkpoints.identity import Identity, Request, in_saved_units
 from oddsocks.checkpoints.replay import is_same_model
-from oddsocks.files.archive import read_archive, write_archive
+from oddsocks.files.archive import checksum, read_archive, write_archive
 from oddsocks.files.records import decode, encode
 from oddsocks.loops.run import Run
 from oddsocks.loops.witnesses import Witness
-from oddsocks.methods.base import AbcMethod, MethodState
+from oddsocks.methods.base import AbcMethod, MethodState, Result
 from oddsocks.methods.call import Call
 from oddsocks.validation import SamplingWarning
 
@@ -44,6 +47,7 @@ class Contents:
     witnesses: tuple[Witness, ...] = ()
     verdict: Verdict | None = None
     checked_earlier: int = 0  # the simulations of the checks of fits that were since continued
+    migrated: bool = False  # from format 1, whose plan for the budget leaves nothing for a check
 
 
 class Checkpoint:
@@ -56,22 +60,29 @@ class Checkpoint:
         self.call = call  # with the file's seed, and its target in the file's units
         self.contents = Contents(call.problem.seed, Identity.of(call), Request.of(call))
         self.state: MethodState | None = None
+        self.journal: Journal | None = None  # in place of a state, if the file is of format 1
         self._same_surroundings = True
         self._asks_for_more = False
         self._due = time.monotonic() + INTERVAL
         # An empty file is one that the caller only reserved, as `tempfile` does.
-        if os.path.isfile(path) and os.path.getsize(path):
-            self._adopt(*read_archive(path, {"checkpoint": self._read}))
-        else:
+        if not os.path.isfile(path) or not os.path.getsize(path):
             self._write(self.contents, None)
+        elif isinstance(saved := read_archive(path, {"checkpoint": self._read}), Format1):
+            self._adopt_format1(saved)
+        else:
+            self._adopt(*saved)
 
-    def resume(self, run: Run) -> MethodState | None:
-        """The state to go on from, if there is one."""
+    def resume(self, run: Run) -> MethodState | Result | None:
+        """The state to go on from, if there is one. A finished fit of format 1 gives its result."""
         run.witnesses = list(self.contents.witnesses)
-        if self.state is None:
+        if self.state is None and self.journal is None:
             return None
         if not is_same_model(run, run.witnesses, self._same_surroundings):
             raise self._refusal("model")
+        if self.journal is not None:
+            run.budget.earlier = self.journal.spent.simulations
+            return migrate(run, self.call, self.journal)
+        assert self.state is not None
         run.budget.earlier = self.state.total_spent.simulations
         if not self._asks_for_more:
             return self.state
@@ -104,24 +115,28 @@ class Checkpoint:
             "contents": encode(contents, "contents", arrays),
             "state": encode(state, "state", arrays),
         }
+        header["checksum"] = checksum([header["contents"], header["state"]], arrays)
         write_archive(self.path, "checkpoint", header, arrays)
         self.contents, self.state = contents, state
 
     def _read(
         self, header: dict[str, Any], arrays: dict[str, np.ndarray]
-    ) -> tuple[Contents, MethodState | None]:
+    ) -> tuple[Contents, MethodState | None] | Format1:
+        if header["version"] == 1:
+            return read_format1(self.call, header, arrays)
+        # The methods and the compiled loops trust a state, and a wrong one can look like any other.
+        if header["checksum"] != checksum([header["contents"], header["state"]], arrays):
+            raise ValueError("the checksum differs")
         saved = decode(Contents, header["contents"], arrays)
         if header["state"] is None or self.contents.identity.difference(saved.identity):
             return saved, None  # another method's state is of another type
         return saved, decode(self.call.method.state_type, header["state"], arrays)
 
     def _adopt(self, saved: Contents, state: MethodState | None) -> None:
-        call, identity = self.call, self.contents.identity
+        identity = self.contents.identity
         if name := identity.difference(saved.identity):
             raise self._refusal(name)
-        if call.seeded and call.problem.seed != saved.seed:
-            raise self._refusal("seed")
-        call = replace(call, problem=replace(call.problem, seed=saved.seed))
+        call = self._with_seed(saved.seed)
         if isinstance(call.method, AbcMethod) and state is not None and state.scaling is not None:
             target = in_saved_units(call.method.target, state.scaling, saved.request.tolerance)
             if target is None:
@@ -135,8 +150,28 @@ class Checkpoint:
         self._asks_for_more = request != saved.request or request.timed
         if self._asks_for_more:
             checked = saved.checked_earlier + (saved.verdict or Verdict()).simulations
-            saved = replace(saved, request=request, verdict=None, checked_earlier=checked)
+            saved = replace(saved, verdict=None, checked_earlier=checked)
+        if request != saved.request:
+            saved = replace(saved, request=request, migrated=False)
         self.call, self.contents, self.state = call, replace(saved, identity=identity), state
+
+    def _adopt_format1(self, saved: Format1) -> None:
+        if saved.difference is not None:
+            raise ValueError(
+                f"checkpoint {self.path} is from a run of oddsocks 0.1.0 with another "
+                f"{saved.difference}: repeat that call to resume it, or choose another path"
+            )
+        self.call, self.journal = self._with_seed(saved.seed), saved.journal
+        self.contents = replace(self.contents, seed=saved.seed)
+        self._same_surroundings = saved.same_surroundings
+        if saved.journal is not None:
+            witnesses = tuple(witnesses_of(self.call, saved.journal))
+            self.contents = replace(self.contents, witnesses=witnesses, migrated=True)
+
+    def _with_seed(self, seed: int) -> Call:
+        if self.call.seeded and self.call.problem.seed != seed:
+            raise self._refusal("seed")
+        return replace(self.call, problem=replace(self.call.problem, seed=seed))
 
     def _refusal(self, name: str) -> ValueError:
         return ValueError(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import zlib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +13,8 @@ import numpy as np
 
 VERSION = 2
 MOST_BYTES = 2**35
+# What a reader meets in a header or arrays that are not as they were written.
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, AssertionError)
 Loaded = TypeVar("Loaded")
 
 
@@ -32,6 +35,15 @@ def write_archive(
         os.replace(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def checksum(entries: object, arrays: Mapping[str, np.ndarray]) -> int:
+    """Of some JSON and its arrays. An archive's own would not notice a member that was replaced."""
+    total = zlib.crc32(json.dumps(entries).encode())
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(f"{name} {array.dtype.str} {array.shape}".encode(), total)
+        total = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, total)
+    return total
 
 
 def read_archive(
@@ -64,5 +76,5 @@ def read_archive(
         raise ValueError(f"{path} holds a {kind}, not a {' or '.join(readers)}")
     try:
         return readers[kind](header, arrays)
-    except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
+    except MALFORMED as error:
         raise damaged from error

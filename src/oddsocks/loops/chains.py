@@ -22,6 +22,7 @@ from oddsocks.loops.particles import Particles, appended
 from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run, caught
+from oddsocks.loops.witnesses import chain_witnesses
 from oddsocks.runtime.blocks import as_completed
 from oddsocks.runtime.remote import Block, Outcome
 
@@ -169,6 +170,8 @@ def advance(
             chains = (*chains[: block.label], chain, *chains[block.label + 1 :])
             steps += outcome.work
             moves += chain.counts.accepted - before.counts.accepted
+            if run.witnesses == []:
+                run.witnesses += chain_witnesses(run.problem, chain.current, stage.target.scaling)
             _report(run, stage, steps / (stage.steps * len(chains)), moves / max(steps, 1))
             yield chains
             if outcome.error is not None:

@@ -55,6 +55,13 @@ def replay_block(problem: Problem, watch: Watch, witness: Witness) -> Outcome:
     return Outcome(float(distances[0]) if len(distances) else math.nan, 1)
 
 
+def chain_witnesses(problem: Problem, points: Particles, scaling: Scaling | None) -> list[Witness]:
+    """From where chains stand, for those that began at given starts and so had no other stage."""
+    if scaling is not None and problem.model.batch:  # a point may have come in a batch
+        return []
+    return lone_witnesses(points[points.index >= 0], scaling)
+
+
 def lone_witnesses(particles: Particles, scaling: Scaling | None) -> list[Witness]:
     """For a model that takes one candidate a call."""
     chosen = particles[:MOST_WITNESSES]

@@ -66,12 +66,12 @@ class Mcmc(AbcMethod[McmcState]):
         pilots = Pilots(spent, self.target.scaling, learning=self.target.learns_distance)
         if self.settings.starts is not None:
             pilots = replace(pilots, proposal=_around(self._given_starts(run).latent))
-        return McmcState(rehearsed(run, self._goal(run, spent), pilots))
+        return McmcState(rehearsed(run, self.goal(run, spent), pilots))
 
     def steps(self, run: Run, state: McmcState) -> Steps[McmcState]:
         if state.chains is None:
             if self._needs_pilots(run):
-                for pilots in explore(run, self._goal(run, state.pilots.spent), state.pilots):
+                for pilots in explore(run, self.goal(run, state.pilots.spent), state.pilots):
                     yield (state := McmcState(pilots))
             yield (state := replace(state, chains=self._begin_burn_in(run, state.pilots)))
 
@@ -110,7 +110,7 @@ class Mcmc(AbcMethod[McmcState]):
         left_open = self.settings.starts, run.problem.user_move, self.target.tolerance
         return any(choice is None for choice in left_open) or run.problem.surrogate is not None
 
-    def _goal(self, run: Run, spent: Spent) -> Goal:
+    def goal(self, run: Run, spent: Spent) -> Goal:
         steps = self.draws * self.settings.thin * self.settings.chains
         draws = 0.0
         if self.target.tolerance is None:
@@ -128,7 +128,7 @@ class Mcmc(AbcMethod[McmcState]):
 
     def _begin_burn_in(self, run: Run, pilots: Pilots) -> Chains:
         kernel, space, population = self.target.kernel, run.problem.space, pilots.population
-        goal = self._goal(run, pilots.spent)
+        goal = self.goal(run, pilots.spent)
         tolerance, moves = goal.floor, Moves(warmup.prior_axes(space))
         if self._needs_pilots(run):
             if population is None or not pilots.has_hit(self.target):

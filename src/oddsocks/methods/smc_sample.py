@@ -11,6 +11,7 @@ from oddsocks.adaptation.population import Population, log_sum, normalised
 from oddsocks.adaptation.tolerances import candidates, first_where
 from oddsocks.core.kernel import INCLUSIVE, Kernel
 from oddsocks.core.streams import Purpose, generator
+from oddsocks.distances.scaling import Scaling
 from oddsocks.distances.target import as_epsilon
 from oddsocks.loops.particles import Particles, joined
 from oddsocks.loops.problem import Problem
@@ -95,7 +96,7 @@ def smc_result(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample, draws: i
     about = about._replace(
         acceptance_rate=len(weights) / sample.simulations if sample.simulations else None,
         log_evidence=_log_evidence(problem, sample, goal.kernel, tolerance, spent.next_index),
-        history=[_describe(problem, pilots, stage) for stage in (*pilots.history, last)],
+        history=[describe(problem, pilots.scaling, stage) for stage in (*pilots.history, last)],
     )
 
     warning, reached = None, _worth(problem, particles, weights)
@@ -135,10 +136,10 @@ def _log_evidence(
     return log_sum(sample.population.log_weights(kernel, tolerance)) - math.log(inside)
 
 
-def _describe(problem: Problem, pilots: Pilots, stage: StageRecord) -> dict[str, object]:
+def describe(problem: Problem, scaling: Scaling, stage: StageRecord) -> dict[str, object]:
     epsilon: float | np.ndarray = stage.tolerance  # if the distance is learned, on that stage's own
-    if pilots.scaling.projection is None:
-        epsilon = as_epsilon(stage.tolerance, pilots.scaling, problem.abc_metric)
+    if scaling.projection is None:
+        epsilon = as_epsilon(stage.tolerance, scaling, problem.abc_metric)
     return {
         "epsilon": epsilon,
         "simulations": stage.simulations,
