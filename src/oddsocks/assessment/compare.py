@@ -1,90 +1,185 @@
-"""Model choice by rejection ABC (Grelaud et al. 2009)."""
+"""Model choice: checks a call once, runs its steps, and reports."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from oddsocks.core.streams import Purpose, child_seed, stream_key
-from oddsocks.core.trial import Field
-from oddsocks.files.fingerprint import digest
-from oddsocks.methods.target import Target, choose_target, needs_balance, nothing_accepted, prepare
+from oddsocks.adaptation.distance import most_rows
+from oddsocks.assessment.confusion import Confusion, confusion_of
+from oddsocks.assessment.contenders import Contender, run_pilots, total_spent
+from oddsocks.assessment.local_regression import at_observation, by_rejection
+from oddsocks.assessment.model_warnings import failure_warnings, misfit_warning, replicates_for_each
+from oddsocks.assessment.neighbours import gather_neighbours
+from oddsocks.core.streams import Purpose, child_seed
+from oddsocks.distances.metric import Metric, PerSummary
+from oddsocks.distances.target import as_epsilon, choose_target
+from oddsocks.files.fingerprint import digest, full_digest
+from oddsocks.loops.budget import Budget
+from oddsocks.loops.run import open_run
+from oddsocks.methods.exact_match import refuse_real_values
+from oddsocks.methods.results import nothing_accepted
+from oddsocks.posterior.posterior import Seed
+from oddsocks.posterior.record import Tolerance
 from oddsocks.posterior.report import tolerance_text
-from oddsocks.runtime.run import Run
-from oddsocks.runtime.selection import SLACK, Selection
+from oddsocks.printing import Printable, PrintedTable
 from oddsocks.sampler import Sampler
 from oddsocks.validation import listing, resolve_seed, whole_number
+from oddsocks.warning import warn
+
+FEWEST_FOR_A_MODEL = 20  # simulations
+CONFUSION_FOR_A_MODEL = 6000  # simulations, unless the comparison had fewer
 
 
-class Comparison(dict[Any, float]):
-    """The posterior probability of each model, with its Monte Carlo `stderr`."""
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """The models of a comparison, checked."""
+
+    samplers: dict[Any, Sampler]
+    metric: Metric  # which they all share
+    odds: np.ndarray
+    seed: int
+
+    def budget(self, simulations: int) -> int:
+        return whole_number("simulations", simulations, FEWEST_FOR_A_MODEL * len(self.samplers))
+
+    @contextmanager
+    def contenders(self, purpose: Purpose, simulations: int) -> Iterator[list[Contender]]:
+        with ExitStack() as stack:
+            contenders = []
+            for i, sampler in enumerate(self.samplers.values()):
+                problem = replace(sampler._problem(), seed=child_seed(self.seed, purpose, i))
+                share = Budget(simulations // len(self.samplers))
+                run = open_run(problem, sampler.workers, sampler.progress, share)
+                contenders.append(Contender(stack.enter_context(run), self.odds[i]))
+            yield contenders
+
+
+class Comparison(Printable, dict[Any, float]):
+    """The posterior probability of each model.
+
+    Attributes:
+        stderr: of each probability. Unless `epsilon` was given, it includes the tolerance's bias.
+        accepted: each model's simulations within `epsilon`, on which the estimate rests.
+        epsilon: the tolerance. Passed to `compare`, it brings its distance along.
+        summary: the name of the summary.
+        simulations: how many were spent in all.
+    """
 
     stderr: dict[Any, float]
     accepted: dict[Any, int]
-    epsilon: Any
+    epsilon: Tolerance
     summary: str
     simulations: int
+    _regressed = False
+    _entries: Entries | None = None
 
-    def __repr__(self) -> str:
-        width = max(len(str(name)) for name in self)
-        lines = [
-            f"Model probabilities given the {self.summary} summary, {tolerance_text(self.epsilon)}",
+    def confusion(self, simulations: int | None = None) -> Confusion:
+        """How often each model's own data are given to each model, as `[true][chosen]`.
+
+        It runs fresh `simulations` from the priors, shared equally: by default as many as the
+        comparison spent, up to 6,000 a model. A table gives its rows. Two thirds train a
+        classifier of the summaries, under the prior odds. Each of the rest goes to the model that
+        it finds most probable. So the table does not depend on `observed` or on `epsilon`, and a
+        perfect classifier would err somewhat less.
+        """
+        entries = self._entries
+        if entries is None:
+            raise ValueError("a pickled comparison has lost its models: run compare again")
+        if simulations is None:
+            each = min(self.simulations // len(self), CONFUSION_FOR_A_MODEL)
+            each = min(each, most_rows(entries.metric))
+        else:
+            each = entries.budget(simulations) // len(self)
+        with entries.contenders(Purpose.CONFUSION, each * len(self)) as contenders:
+            return confusion_of(list(self), contenders, each)
+
+    def table(self) -> PrintedTable:
+        within = tolerance_text(self.epsilon)
+        if self._regressed:
+            within = f"by regression within {within}"
+        heading = [
+            f"Model probabilities given the {self.summary} summary, {within}",
             f"{sum(self.accepted.values()):,} of {self.simulations:,} simulations accepted",
-            f"{'':{width}}  probability  stderr",
         ]
-        lines += [
-            f"{name!s:{width}}  {p:11.4f}  {self.stderr[name]:.4f}" for name, p in self.items()
-        ]
-        return "\n".join(lines)
+        rows = [[str(name), f"{p:.4f}", f"{self.stderr[name]:.4f}"] for name, p in self.items()]
+        return PrintedTable(heading, ["", "probability", "stderr"], rows)
+
+    def __getstate__(self) -> dict[str, object]:
+        """The numbers can be pickled, even if the models cannot."""
+        return vars(self) | {"_entries": None}
 
 
 def compare(
     samplers: Mapping[Any, Sampler],
     *,
     simulations: int,
-    epsilon: Any = None,
+    epsilon: PerSummary | None = None,
     prior: Mapping[Any, float] | None = None,
-    seed: Any = None,
+    seed: Seed = None,
 ) -> Comparison:
-    """The probability of each sampler's model, on one tolerance and one scale for all.
+    """The probability of each sampler's model at the observation, on one distance for all.
 
-    `simulations` is shared equally, and `prior` gives each model's prior odds. The probabilities
-    are those given the summary, which may hide what tells the models apart (Robert et al. 2011).
+    The probabilities are those given the summary, which may hide what tells the models apart
+    (Robert et al. 2011).
+
+    Args:
+        samplers: by name, with the same observed data, summary, distance and scale.
+        simulations: the budget of all the models together.
+        epsilon: asks instead for the ratio of the models' acceptance rates at this tolerance.
+        prior: each model's prior odds.
+        seed: by default the first sampler's.
     """
     first = _check_alike(samplers)
-    odds = _odds(samplers, prior)
-    share = whole_number("simulations", simulations, 20 * len(samplers)) // len(samplers)
-    seed = resolve_seed(first.seed if seed is None else seed)
     assert first.metric is not None
-    target = choose_target(first.metric, first.scale, epsilon, "uniform", share)
-    with ExitStack() as stack:
-        runs = [
-            stack.enter_context(
-                sampler._run(stream_key(child_seed(seed, Purpose.COMPARE, i), Purpose.FIT), share)
-            )
-            for i, sampler in enumerate(samplers.values())
-        ]
-        if target.epsilon is not None:
-            prepare(runs[0], target)
-        elif any(needs_balance(run, target) for run in runs):
-            target = _balance(runs, target)
-        tolerance, hits, tried = _count(runs, target)
+    seed = resolve_seed(first.seed if seed is None else seed)
+    entries = Entries(dict(samplers), first.metric, _odds(samplers, prior), seed)
+    simulations = entries.budget(simulations)
+    target = choose_target(
+        entries.metric,
+        epsilon=epsilon,
+        kernel="uniform",
+        scale=first.scale,
+        budgeted=True,
+        counts=all(sampler.model.counts for sampler in samplers.values()),
+    )
+    given = target.tolerance is not None
+    replicates = 0 if given else replicates_for_each(simulations, len(samplers))
+    budget = simulations - replicates * len(samplers)
 
-    rates = hits / tried
-    probabilities = odds * rates / (odds @ rates)
-    # The delta method. Half a hit keeps a model that was never accepted from looking certain.
-    smoothed = (hits + 0.5) / (tried + 1)
-    slopes = (np.eye(len(odds)) - probabilities[:, None]) * odds / (odds @ rates)
-    errors = np.sqrt(slopes**2 @ (smoothed * (1 - smoothed) / tried))
-    result = Comparison(zip(samplers, probabilities.tolist(), strict=True))
-    result.stderr = dict(zip(samplers, errors.tolist(), strict=True))
-    result.accepted = dict(zip(samplers, hits.tolist(), strict=True))
-    result.epsilon, result.summary = target.report(tolerance), first.metric.summary_name
-    result.simulations = sum(run.simulations for run in runs)
+    with entries.contenders(Purpose.COMPARE, budget) as contenders:
+        contenders[0].spent = refuse_real_values(contenders[0].run, target)
+        scaling, tolerance = run_pilots(contenders, target, budget)
+        models, tolerance = gather_neighbours(contenders, scaling, tolerance, budget, given)
+    spent = total_spent(contenders)
+    if not any(model.accepted for model in models):
+        raise nothing_accepted(spent, scaling, min(contender.closest for contender in contenders))
+    estimate = by_rejection(models, tolerance) if given else at_observation(models, tolerance)
+
+    result = Comparison(zip(samplers, estimate.probabilities.tolist(), strict=True))
+    result.stderr = dict(zip(samplers, estimate.errors.tolist(), strict=True))
+    accepted = [model.within(estimate.tolerance).accepted for model in models]
+    result.accepted = dict(zip(samplers, accepted, strict=True))
+    result.epsilon = as_epsilon(estimate.tolerance, scaling, entries.metric)
+    result.summary = entries.metric.summary_name
+    result.simulations = spent
+    result._regressed = not given and estimate.tolerance > 0
+    result._entries = entries
+
+    by_name = dict(zip(samplers, contenders, strict=True))
+    messages = list(failure_warnings(by_name))
+    if not given:
+        ranked = {name: by_name[name] for name in sorted(result, key=lambda name: -result[name])}
+        contexts = {name: sampler._context() for name, sampler in samplers.items()}
+        misfit, checked = misfit_warning(ranked, contexts, scaling, replicates)
+        result.simulations += checked
+        messages += [] if misfit is None else [misfit]
+    for message in messages:
+        warn(message, stacklevel=2)
     return result
 
 
@@ -101,8 +196,8 @@ def _check_alike(samplers: Mapping[Any, Sampler]) -> Sampler:
             raise TypeError(f"the model of {name!r} cannot simulate")
         traits[name] = {
             "observed data": digest(sampler.observation.flat + 0.0),
-            "summary": digest([sampler.metric.summary, sampler.metric.target + 0.0], True),
-            "distance": digest(sampler.metric.distance, True),
+            "summary": full_digest([sampler.metric.summary, sampler.metric.observed + 0.0]),
+            "distance": full_digest(sampler.metric.distance),
             "scale": digest(sampler.scale),
         }
     (name, expected), *others = traits.items()
@@ -124,37 +219,4 @@ def _odds(samplers: Mapping[Any, Sampler], prior: Mapping[Any, float] | None) ->
     odds = np.array([prior[name] for name in samplers], float)
     if not ((odds > 0) & (odds < np.inf)).all():
         raise ValueError(f"prior odds must be positive, not {prior!r}")
-    return odds
-
-
-def _balance(runs: list[Run], target: Target) -> Target:
-    """One set of units, from all the models' simulations together."""
-    size = min(max(min(run.left for run in runs) // 20, 10), 1000)
-    pilots = [run.sweep("pilot", target.stage(), Selection(size, math.inf)) for run in runs]
-    summaries = [run.job.summaries(p.merged()) for run, p in zip(runs, pilots, strict=True)]
-    units = target.metric.balance(np.vstack(summaries))
-    return target._replace(metric=target.metric.in_units(units), units=units)
-
-
-def _count(runs: list[Run], target: Target) -> tuple[float, np.ndarray, np.ndarray]:
-    """The tolerance, and each model's hits and simulations."""
-    total = sum(run.left for run in runs)
-    wanted = int(min(max(total // 100, 100), 2 * math.sqrt(total), max(total // 10, 1)))
-    stage, tallies = target.stage(keep_latent=False, keep_summaries=False), []
-    for run in runs:
-        selection = Selection(run.left, spare=wanted)
-        if target.epsilon is not None:
-            selection = Selection(run.left, target.epsilon, keep=False)
-        tallies.append(run.sweep("compare", stage, selection))
-    tolerance, hits = target.epsilon, [tally.hits for tally in tallies]
-    if tolerance is None:
-        reaches = [tally.merged()[:, Field.REACH] for tally in tallies]
-        tolerance = float(np.sort(np.concatenate(reaches))[:wanted].max(initial=0))
-        hits = [
-            int((reach <= tolerance * SLACK).sum()) + t.dropped * (t.cutoff <= tolerance * SLACK)
-            for reach, t in zip(reaches, tallies, strict=True)
-        ]
-    if not any(hits):
-        spent = sum(run.simulations for run in runs)
-        raise nothing_accepted(spent, target, min(tally.closest for tally in tallies))
-    return tolerance, np.array(hits), np.array([tally.done for tally in tallies])
+    return odds / odds.max()

@@ -35,6 +35,7 @@ class Purpose(StrEnum):
     CHECK = "check"
     ADJUST = "adjust"
     COMPARE = "compare"
+    CONFUSION = "confusion"
     CALIBRATION_TRUTHS = "truths"
     CALIBRATION_DATA = "calibrate"
     CALIBRATION_TIES = "ties"
