@@ -98,8 +98,8 @@ class Fit:
     # The check of a fit from a budget
 
     @property
-    def _checked_earlier(self) -> int:
-        return 0 if self.checkpoint is None else self.checkpoint.contents.checked_earlier
+    def _earlier(self) -> Verdict:
+        return Verdict() if self.checkpoint is None else self.checkpoint.contents.earlier
 
     def _replicates(self, simulations: int) -> int:
         """How many of so many simulations go to the check."""
@@ -116,18 +116,18 @@ class Fit:
     def _budget(self) -> Budget:
         simulations, seconds = self.call.simulations, self.call.seconds
         if simulations is not None:
-            simulations -= self._replicates(simulations) + self._checked_earlier
+            simulations -= self._replicates(simulations) + self._earlier.simulations
         return Budget(simulations, None if seconds is None else SECONDS_SHARE * seconds)
 
     def _check(self, result: Result) -> Verdict:
         if self.checkpoint is not None and self.checkpoint.contents.verdict is not None:
             return self.checkpoint.contents.verdict
-        spent, budget = result.about.simulations + self._checked_earlier, self.call.simulations
+        spent, budget = result.about.simulations + self._earlier.simulations, self.call.simulations
         count = self._replicates(spent if self.call.seconds or budget is None else budget)
-        if budget is not None:
-            count = min(count, budget - spent)
-        if count <= 0:
+        if not count:
             return Verdict()
+        if budget is not None and spent + count > budget:  # it went on with too little to spend
+            return Verdict(0, self._earlier.warning)
         seed = child_seed(result.about.seed, Purpose.CHECK)
         check = check_fit(result.sample, result.about, self.context, seed, count)
         return Verdict(count, None if check.ok else check.warning())
@@ -147,7 +147,7 @@ class Fit:
                 "and were rejected: post.failed has the parameters of some"
             )
         about = about._replace(
-            simulations=about.simulations + verdict.simulations + self._checked_earlier,
+            simulations=about.simulations + verdict.simulations + self._earlier.simulations,
             warnings=tuple(warning for warning in found if warning is not None),
         )
         return result._replace(about=about)

@@ -1,4 +1,6 @@
+import contextlib
 import errno
+import functools
 import os
 import signal
 import subprocess
@@ -8,6 +10,9 @@ import time
 import numpy as np
 import pytest
 from harness import assert_same
+from hypothesis import assume, example, given, settings
+from hypothesis import strategies as st
+from mutations import mutate, read
 from scipy import stats
 
 import oddsocks as od
@@ -49,6 +54,7 @@ class Interruptible:
         return od.Sampler(self.model, {"a": 1.0, "b": 0.5}, PRIOR, seed=seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "batch"), [(1, False), (None, False), (1, True)])
 @pytest.mark.parametrize("call", CALLS)
 def test_an_interrupted_run_resumes_to_the_same_draws(call, seed, batch, tmp_path, monkeypatch):
@@ -67,6 +73,114 @@ def test_an_interrupted_run_resumes_to_the_same_draws(call, seed, batch, tmp_pat
     assert_same(resumed, CALLS[call](source.sampler(resumed.seed)))
     assert_same(resumed, CALLS[call](source.sampler(seed), checkpoint=path))
     assert os.listdir(tmp_path) == ["fit"]
+
+
+STOPS = st.lists(st.floats(0, 1), min_size=1, max_size=3)
+SMALL_CALLS = {
+    "rejection": {"draws": 100, "epsilon": 1, "kernel": "gaussian"},
+    "rejection by budget": {"draws": 100, "simulations": 3000},
+    "smc": {"draws": 200, "epsilon": 0.7, "kernel": "triangular"},
+    "smc by budget": {"draws": 200, "simulations": 3000},
+    "mcmc": {"draws": 200, "epsilon": 1, "thin": 2},
+    "mcmc by budget": {"draws": 200, "simulations": 3000, "chains": 2},
+    "metropolis": {"draws": 200, "warmup": 400},
+}
+
+
+def small_fit(call, source, **path):
+    return getattr(source.sampler(5), call.split()[0])(**SMALL_CALLS[call], **path)
+
+
+@functools.cache
+def unbroken(call, batch):
+    source = Interruptible(batch)
+    return small_fit(call, source), source.calls[0]
+
+
+@pytest.mark.filterwarnings("ignore::oddsocks.SamplingWarning")
+@pytest.mark.parametrize("call", SMALL_CALLS)
+@settings(max_examples=4)
+@given(batch=st.booleans(), stops=STOPS)
+@example(batch=False, stops=[0.02, 0.2, 0.98])  # while learning, in warm-up and in the check
+def test_a_run_resumes_alike_wherever_it_was_stopped(tmp_path_factory, call, batch, stops):
+    path, source = tmp_path_factory.mktemp("stopped") / "fit", Interruptible(batch)
+    expected, calls = unbroken(call, batch)
+    for stop in sorted(stops):
+        source.stop_at[0] = int(stop * calls)
+        with contextlib.suppress(KeyboardInterrupt):
+            small_fit(call, source, checkpoint=path)
+    source.stop_at[0] = None
+    resumed = small_fit(call, source, checkpoint=path)
+    assert_same(resumed, expected)
+    assert resumed.warnings == expected.warnings
+
+
+@pytest.mark.filterwarnings("ignore::oddsocks.SamplingWarning")
+@pytest.mark.parametrize("call", SMALL_CALLS)
+def test_saves_come_every_two_seconds_and_a_kill_resumes_from_any(call, tmp_path, monkeypatch):
+    path, source, saves = tmp_path / "fit", Interruptible(), []
+    write = checkpoint.write_archive
+
+    def write_and_keep(*arguments):
+        write(*arguments)
+        saves.append((time.monotonic(), path.read_bytes()))
+
+    with monkeypatch.context() as patch:
+        for clock in ("monotonic", "perf_counter"):  # a simulation takes 5 ms
+            patch.setattr(time, clock, lambda: source.calls[0] / 200)
+        patch.setattr(checkpoint, "write_archive", write_and_keep)
+        expected = small_fit(call, source, checkpoint=path)
+    gaps = np.diff([moment for moment, _ in saves])
+    assert gaps.max() < 2.5
+    assert len(gaps) <= gaps.sum() / 2 + 2
+    for _, content in saves[1:-1:2]:
+        path.write_bytes(content)
+        assert_same(small_fit(call, source, checkpoint=path), expected)
+
+
+@pytest.mark.filterwarnings("ignore::oddsocks.SamplingWarning")
+@pytest.mark.parametrize("call", ["rejection by budget", "smc by budget", "mcmc", "metropolis"])
+def test_a_damaged_checkpoint_is_refused(call, tmp_path):
+    path, source = tmp_path / "fit", Interruptible()
+    source.stop_at[0] = int(0.8 * unbroken(call, False)[1])
+    with pytest.raises(KeyboardInterrupt):
+        small_fit(call, source, checkpoint=path)
+    sound, before = path.read_bytes(), contents_of(path)
+
+    @settings(max_examples=15)
+    @given(st.data())
+    def refuses(data):
+        path.write_bytes(sound)
+        mutate(path, data)
+        damaged = path.read_bytes()
+        assume(contents_of(path) != before)
+        with pytest.raises(ValueError, match=r"damaged|upgrade oddsocks|not a checkpoint"):
+            small_fit(call, source, checkpoint=path)
+        assert path.read_bytes() == damaged
+
+    refuses()
+
+
+def contents_of(path):
+    header, arrays = read(path)
+    return header, {name: (array.shape, array.tobytes()) for name, array in arrays.items()}
+
+
+@pytest.mark.parametrize("method", ["mcmc", "metropolis"])
+def test_chains_from_given_starts_notice_another_model(method, tmp_path):
+    sd = [1.0]
+    model = od.Model(
+        lambda rng, mu: rng.normal(mu, sd[0]),
+        log_likelihood=lambda observed, mu: -0.5 * ((observed - mu) / sd[0]) ** 2,
+    )
+    call = {"start": {"mu": 0.5}, "proposal": lambda rng, at: ({"mu": rng.normal(at["mu"])}, 0)}
+    if method == "mcmc":
+        call["epsilon"] = 1
+    fit = getattr(od.Sampler(model, 1.0, PRIOR), method)
+    assert_same(*(fit(10, **call, checkpoint=tmp_path / "fit") for _ in range(2)))
+    sd[0] = 1.1
+    with pytest.raises(ValueError, match="another model"):
+        fit(10, **call, checkpoint=tmp_path / "fit")
 
 
 def test_another_runs_checkpoint_is_refused_and_left_alone(tmp_path):
@@ -154,63 +268,62 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(tmp_path, monkeypatch):
     assert os.listdir(tmp_path) == ["fit"]
 
 
+# A process dies at a set simulation: first a worker, and then the fit itself.
 FIT_ON_A_CLUSTER = """
-import os, sys, time
+import os, signal, sys
 from dask.distributed import Client
 from scipy import stats
 import oddsocks as od
+from oddsocks.checkpoints.checkpoint import Checkpoint
+
+address, checkpoint, result, fate = sys.argv[1:]
 
 def simulate(rng, mu):
-    time.sleep(float(os.environ.get("SIMULATION_SECONDS", 0)))
-    return rng.normal(mu)
+    output = rng.normal(mu)
+    if mu > 2 and os.path.exists(bullet := os.environ.get("BULLET", "")):
+        try:
+            os.remove(bullet)
+        except FileNotFoundError:  # another worker took it
+            return output
+        os.kill(os.getpid(), signal.SIGKILL)
+    return output
 
-address, checkpoint, result = sys.argv[1:]
+def save_and_die(self, run, state):
+    if state.total_spent.simulations > 2500:
+        self.save(run, state)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+if fate == "die":
+    Checkpoint.save_if_due = save_and_die
 workers = Client(address) if address else 1
 sampler = od.Sampler(simulate, 1.0, {"mu": stats.norm()}, seed=1, workers=workers)
-sampler.smc(600, epsilon=0.3, checkpoint=checkpoint).save(result)
+sampler.smc(1500, epsilon=0.3, checkpoint=checkpoint).save(result)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
 def test_a_cluster_fit_survives_a_lost_worker_and_its_own_death(tmp_path):
     distributed = pytest.importorskip("distributed")
-    path, result = tmp_path / "fit", tmp_path / "post"
+    path, result, bullet = tmp_path / "fit", tmp_path / "post", tmp_path / "bullet"
 
-    def launch(address, checkpoint):
-        return subprocess.Popen(
-            [sys.executable, "-c", FIT_ON_A_CLUSTER, address, checkpoint, result]
-        )
+    def launch(address, checkpoint, fate="live"):
+        command = [sys.executable, "-c", FIT_ON_A_CLUSTER, address, checkpoint, result, fate]
+        return subprocess.run(command).returncode
 
-    def wait_for_a_save(fit):
-        before, deadline = path.stat().st_mtime_ns if path.exists() else None, time.monotonic() + 60
-        while not path.exists() or path.stat().st_mtime_ns == before:
-            assert fit.poll() is None
-            assert time.monotonic() < deadline
-            time.sleep(0.02)
-
+    bullet.touch()
     cluster = distributed.LocalCluster(
-        n_workers=3,
+        n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",
         dashboard_address=None,
-        env={"SIMULATION_SECONDS": "0.02"},
+        env={"BULLET": str(bullet)},
     )
-    with cluster, distributed.Client(cluster) as client:
-        fit = launch(cluster.scheduler_address, path)
-        try:
-            wait_for_a_save(fit)
-            wait_for_a_save(fit)
-            os.kill(next(iter(client.run(os.getpid).values())), signal.SIGKILL)
-            wait_for_a_save(fit)
-            wait_for_a_save(fit)
-        finally:
-            fit.kill()
-        assert fit.wait() == -signal.SIGKILL
-        with np.load(path) as saved:
-            assert len(saved["1.rows"]) > 10
-        client.wait_for_workers(3)
-        client.run(lambda: os.environ.update(SIMULATION_SECONDS="0"))
-        assert launch(cluster.scheduler_address, path).wait(120) == 0
+    with cluster:
+        assert launch(cluster.scheduler_address, path, "die") == -signal.SIGKILL
+        assert not bullet.exists()
+        assert read(path)[0]["state"]["pilots"]["spent"]["simulations"] > 0
+        assert launch(cluster.scheduler_address, path) == 0
     resumed = od.load(result)
-    assert launch("", tmp_path / "unbroken").wait(120) == 0
+    assert launch("", tmp_path / "unbroken") == 0
     assert_same(resumed, od.load(result))

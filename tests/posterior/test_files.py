@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 from pathlib import Path
@@ -104,6 +105,90 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path):
         kept = saved["1.rows"][:, 0]
     assert (resumed.seed, len(resumed)) == (7, 60)
     np.testing.assert_array_equal(resumed.matches.indices[: len(kept)], kept)
+
+
+def readings(rng, mu):
+    return {"late": rng.normal(mu, 1, 2) + 20, "early": rng.normal(mu)}
+
+
+@pytest.mark.parametrize("kind", ["dict", "series", "plain"])
+@pytest.mark.parametrize("gap", [20, 40])
+def test_a_loaded_posterior_is_checked_against_labelled_outputs(kind, gap, tmp_path):
+    """The simulator gives its labels in another order than the observation has."""
+    simulate, observed = readings, {"early": 0.0, "late": [gap, gap]}
+    if kind == "plain":
+        observed = [gap, gap, 0.0]
+    if kind == "series":
+        pd = pytest.importorskip("pandas")
+        days = pd.date_range("2024-03-01", periods=2, tz="Europe/London")
+        observed = pd.Series([0.0, gap], days)
+
+        def simulate(rng, mu):
+            return pd.Series(rng.normal([mu + 20, mu]), days[::-1])
+
+    post = od.Sampler(simulate, observed, {"mu": stats.norm()}, seed=1).rejection(50, epsilon=50)
+    post.save(tmp_path / "post")
+    od.load(tmp_path / "post").save(tmp_path / "post")
+    check = od.load(tmp_path / "post", model=simulate).check(seed=1)
+    assert check == post.check(seed=1)
+    assert check.ok == (gap == 20)
+
+
+def test_labels_that_no_file_can_hold_do_not_stop_a_save(tmp_path):
+    def simulate(rng, mu):
+        return {frozenset("a"): rng.normal(mu), frozenset("b"): rng.normal(mu)}
+
+    observed = simulate(np.random.default_rng(1), 0)
+    post = od.Sampler(simulate, observed, {"mu": stats.norm()}).rejection(20, epsilon=2)
+    post.save(tmp_path / "post")
+    loaded = od.load(tmp_path / "post", model=simulate)
+    assert_same(loaded, post)
+    with pytest.raises(ValueError, match="without their labels"):
+        loaded.check()
+
+
+def unlike_readings(rng, mu):
+    return rng.normal(mu), 1000 * rng.normal(mu)
+
+
+def unlike_units():
+    return od.Sampler(unlike_readings, [1, 500], {"mu": stats.norm()}, seed=1)
+
+
+def saved_and_loaded(post, path):
+    post.save(path)
+    return od.load(path).epsilon
+
+
+@pytest.mark.parametrize(
+    "carry",
+    [
+        lambda post, path: post.epsilon,
+        lambda post, path: post.epsilon * 2 * 0.5,
+        lambda post, path: 4 * post.epsilon / 4,
+        lambda post, path: np.float64(0.5) * post.epsilon * np.int64(2) / np.float64(1),
+        lambda post, path: (np.array([0.5, 1]) * post.epsilon)[1],
+        lambda post, path: copy.deepcopy(post.epsilon),
+        lambda post, path: pickle.loads(pickle.dumps(post.epsilon)),
+        lambda post, path: copy.deepcopy(post).epsilon,
+        saved_and_loaded,
+    ],
+)
+def test_a_learned_tolerance_gives_the_same_target_again(carry, tmp_path):
+    sampler = unlike_units()
+    post = sampler.rejection(100, simulations=2500)
+    epsilon = carry(post, tmp_path / "post")
+    again = sampler.rejection(100, epsilon=epsilon, simulations=2500)
+    assert again.epsilon == post.epsilon
+    np.testing.assert_array_equal(again["mu"], post["mu"])
+
+
+def test_a_plain_number_is_in_the_summaries_own_units():
+    sampler = unlike_units()
+    epsilon = sampler.rejection(100, simulations=2500).epsilon
+    assert epsilon / (2 * epsilon) == 0.5
+    post = sampler.rejection(20, epsilon=float(100 * epsilon))
+    np.testing.assert_allclose(post.distances, np.linalg.norm(post.matches.offsets, axis=1))
 
 
 def rewritten(path, **changes):

@@ -46,7 +46,8 @@ class Contents:
     request: Request
     witnesses: tuple[Witness, ...] = ()
     verdict: Verdict | None = None
-    checked_earlier: int = 0  # the simulations of the checks of fits that were since continued
+    # Of the fits that were since continued: what their checks spent, and what the last one found.
+    earlier: Verdict = Verdict()
     migrated: bool = False  # from format 1, whose plan for the budget leaves nothing for a check
 
 
@@ -148,9 +149,16 @@ class Checkpoint:
 
         self._same_surroundings = identity.surroundings == saved.identity.surroundings
         self._asks_for_more = request != saved.request or request.timed
-        if self._asks_for_more:
-            checked = saved.checked_earlier + (saved.verdict or Verdict()).simulations
-            saved = replace(saved, verdict=None, checked_earlier=checked)
+        if self._asks_for_more and saved.verdict is not None:
+            checked = saved.earlier.simulations + saved.verdict.simulations
+            saved = replace(saved, verdict=None, earlier=Verdict(checked, saved.verdict.warning))
+        if state is not None and call.simulations is not None:
+            spent = state.total_spent.simulations + saved.earlier.simulations
+            if spent > call.simulations:
+                raise ValueError(
+                    f"checkpoint {self.path} has spent {spent:,} simulations already, more than "
+                    f"the budget of {call.simulations:,}: raise simulations, or choose another path"
+                )
         if request != saved.request:
             saved = replace(saved, request=request, migrated=False)
         self.call, self.contents, self.state = call, replace(saved, identity=identity), state

@@ -23,7 +23,7 @@ from oddsocks.methods.chain_results import chain_result
 from oddsocks.methods.chain_settings import ChainSettings
 from oddsocks.methods.chains import Chains, Phase, sample, warm_up
 from oddsocks.methods.exact_match import refuse_real_values
-from oddsocks.methods.pilots import Goal, Pilots, explore
+from oddsocks.methods.pilots import Goal, Pilots, explore, pays_for_more_pilots
 from oddsocks.methods.results import about_target, nothing_accepted
 from oddsocks.methods.screen import rehearsed, screen_shape
 
@@ -97,7 +97,10 @@ class Mcmc(AbcMethod[McmcState]):
         """At a smaller tolerance the chains begin again, from where the pilots had got to."""
         tolerance, chains = self.target.tolerance, state.chains
         if chains is not None and tolerance in (None, chains.target.tolerance):
-            return state
+            spent = chains.total_spent
+            much_more = pays_for_more_pilots(run, self.goal(run, spent), state.pilots, spent)
+            if not much_more or not chains.target.tolerance:
+                return state
         if tolerance is not None and tolerance > state.pilots.tolerance:
             return None
         pilots = state.pilots

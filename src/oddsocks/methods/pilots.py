@@ -32,6 +32,7 @@ from oddsocks.loops.run import Run
 from oddsocks.posterior.weights import effective_size
 
 POOL_SIZE = 5000
+FRESH_START = 1.25  # times all that a fit has spent, which its pilots must be allowed to go on
 LEAST_SHARE = 0.05  # of a budget, which the pilots get whatever else needs it
 MARGIN = 1.5  # on the draws that a tolerance must leave affordable
 ENOUGH_TO_PRICE = 0.5  # the share of a firm size that shows what a tolerance would cost
@@ -301,6 +302,16 @@ def _fitted(run: Run, goal: Goal, pilots: Pilots, tolerances: list[float]) -> Pr
     return importance_proposal.refit(
         pilots.proposal, run.problem.space, particles.latent, stakes, log_kernel, rng
     )
+
+
+def pays_for_more_pilots(run: Run, goal: Goal, pilots: Pilots, spent: Spent) -> bool:
+    """Whether a continued fit's budget has grown so much that its tolerance is worth choosing anew.
+
+    Seconds never do: a timed fit may be called again any number of times, and must gain by each.
+    """
+    if goal.target.tolerance is not None or not pilots.tolerance or run.budget.seconds < math.inf:
+        return False
+    return goal.allowance(run.budget.simulations) >= FRESH_START * spent.simulations
 
 
 def record_stage(goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:

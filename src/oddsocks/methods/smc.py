@@ -32,7 +32,6 @@ SETTLED = 2000  # the firmness past which a proposal is no longer refitted
 CAUTION = 0.85
 LEAST_TOP_UP = 0.02  # of the simulations so far
 PARTICLES_FOR_A_DRAW = 5  # that thinning leaves
-FRESH_START = 2  # a budget that has grown by this factor pays for more pilots
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,13 +87,15 @@ class Smc(AbcMethod[SmcState]):
             raise nothing_accepted(pilots.spent.simulations, pilots.scaling, pilots.closest)
         return smc_result(run, self.goal, pilots, sample, self.draws)
 
-    def reopened(self, run: Run, state: SmcState) -> SmcState:
+    def reopened(self, run: Run, state: SmcState) -> SmcState | None:
         pilots = replace(state.pilots, unaffordable=0)
         if self.target.tolerance is not None:
+            if self.target.tolerance > pilots.tolerance:  # the particles out there were dropped
+                return None
             return replace(state, pilots=replace(pilots, learning=False))
-        much_more = run.budget.simulations >= FRESH_START * pilots.total_spent.simulations
+        much_more = pilot.pays_for_more_pilots(run, self.goal, pilots, pilots.total_spent)
         if self.target.learns_distance and much_more and state.sample is not None:
-            # Nearer the posterior, another distance is best. The sample lives on in the pool.
+            # Nearer the posterior, another distance is best. The sample is then of no use.
             pilots = replace(pilots, spent=pilots.total_spent, under_way=None, recent=())
             return SmcState(replace(pilots, learning=True))
         return replace(state, pilots=pilots)

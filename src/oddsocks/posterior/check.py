@@ -15,6 +15,7 @@ from oddsocks.core.streams import Purpose, generator, stream_key
 from oddsocks.data.forms import Form
 from oddsocks.distances.robust import compressed
 from oddsocks.posterior.predictive import replicate
+from oddsocks.posterior.provenance import fitted_form
 from oddsocks.posterior.record import About, Context
 from oddsocks.posterior.sample import WeightedSample
 from oddsocks.printing import Printable, PrintedTable
@@ -125,10 +126,11 @@ def check_fit(
 def _observed(context: Context, form: Form) -> np.ndarray:
     observation = context.observation
     assert observation is not None
-    if context.saved is not None and (type(form) is not Form or form.size != observation.form.size):
+    is_plain = type(form) is Form and form.size == observation.form.size
+    if not is_plain and fitted_form(context) is None:
         raise ValueError(
-            "a file keeps the observed numbers without their labels, so a loaded posterior cannot "
-            "be checked against labelled outputs: check a fit before you save it"
+            "this file has the observed numbers without their labels, so it cannot be checked "
+            "against labelled outputs: fit again, and check that"
         )
     return observation.flat
 

@@ -14,7 +14,7 @@ from oddsocks.data.forms import Form, Observation, as_series
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import OnTimeline, Simulates, require
 from oddsocks.plots.series import Backdrop
-from oddsocks.posterior.provenance import fitted_model
+from oddsocks.posterior.provenance import fitted_form, fitted_model
 from oddsocks.posterior.record import Context
 from oddsocks.posterior.replicates import Replicates
 from oddsocks.posterior.sample import WeightedSample
@@ -55,11 +55,7 @@ def replicate(
     """One flat row of fresh outputs for each row of `values`, and their form."""
     model = require(fitted_model(context), Simulates)
     columns, thetas = model_parameters(model, values)
-    # A file keeps the observed numbers, but not the labels that a user's simulator gives them.
-    form = None
-    if context.observation is not None and context.saved is None:
-        form = context.observation.form
-    return model.outputs(columns, thetas, key, context.workers, form)
+    return model.outputs(columns, thetas, key, context.workers, fitted_form(context))
 
 
 def model_parameters(
@@ -84,6 +80,6 @@ def backdrop_of(model: BaseModel | None, observation: Observation | None) -> Bac
 
 
 def _backdrop_for(form: Form, context: Context) -> Backdrop:
-    if context.saved is not None and type(form) is not Form:
+    if fitted_form(context) is None and type(form) is not Form:
         return Backdrop()  # the file's numbers may be in another order than these labels
     return backdrop_of(context.model, context.observation)

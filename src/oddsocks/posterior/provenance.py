@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
+from oddsocks.data.forms import Form
+from oddsocks.data.header import Json, read_form, write_form
 from oddsocks.files.fingerprint import digest
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import Model
@@ -24,6 +26,7 @@ def provenance(context: Context, names: Collection[str]) -> Provenance:
         free=free,
         needs_prior=not prior.compiled,
         needs_model=not from_prior.issuperset(names),
+        form=_written_form(context),
     )
 
 
@@ -45,6 +48,24 @@ def fitted_model(context: Context, given: BaseModel | None = None) -> BaseModel:
     if context.model is None:
         raise ValueError("a loaded posterior needs its model again: od.load(path, model=model)")
     return context.model
+
+
+def fitted_form(context: Context) -> Form | None:
+    """The observation's, with its labels. None if the posterior came from a file without them."""
+    if context.saved is None:
+        return None if context.observation is None else context.observation.form
+    # Not on loading, since it may need pandas.
+    return None if context.saved.form is None else read_form(context.saved.form)
+
+
+def _written_form(context: Context) -> Json:
+    """Any other model has its own form."""
+    if not isinstance(context.model, Model) or context.observation is None:
+        return None
+    try:
+        return write_form(context.observation.form)
+    except TypeError:  # a label of a kind that JSON cannot hold is no reason to lose a fit
+        return None
 
 
 def _model_digest(context: Context) -> str | None:

@@ -64,6 +64,7 @@ class Provenance(NamedTuple):
     free: Mapping[str, Support]
     needs_prior: bool  # it had `where` or `derive`
     needs_model: bool  # it derives values of its own
+    form: Mapping[str, Any] | None = None  # of a user's observation, as data/header.py writes it
 
 
 class Context(NamedTuple):

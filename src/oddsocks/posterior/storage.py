@@ -145,4 +145,6 @@ def _read_provenance(entry: Json) -> Provenance:
     free = {
         name: Support(Range(*bounds), simplex) for name, (*bounds, simplex) in entry["free"].items()
     }
-    return Provenance(entry["model"], free, entry["needs_prior"], entry["needs_model"])
+    return Provenance(
+        entry["model"], free, entry["needs_prior"], entry["needs_model"], entry.get("form")
+    )
