@@ -9,7 +9,7 @@ from oddsocks.posterior.weights import effective_size
 
 FEWEST_COMPARED = 15  # effective draws
 MOMENTS = 4  # of the ranks, which are compared
-FALSE_ALARMS = 0.05  # how often a right regression is rejected
+FALSE_ALARMS = 0.01  # how often a right regression is rejected
 
 
 def nearer_half(remoteness: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -63,14 +63,13 @@ class Regression:
         self.rng = rng
 
     def run(self) -> Moved:
-        """From the first window that is trusted, or else from the narrowest.
+        """From the whole sample if it passes the check, or else one window past the first to pass.
 
-        One that passes just after a wider one failed may hide a bias as large as the check's
-        noise, so it is not trusted.
+        That first one may hide a bias as large as the check's noise.
         """
-        window = np.flatnonzero(self.weights)
+        window = whole = np.flatnonzero(self.weights)
         result = None
-        wider_passed = True
+        wider_passed = False
         while True:
             designs = _designs(self.offsets[window], self.points[window], self.weights[window])
             moved = self._move_beside_edge(window, designs)
@@ -86,7 +85,7 @@ class Regression:
                 result = moved
                 cut = 1 - self.weights[moved.rows].sum() / self.weights[window].sum()
                 passed = cut < NOTABLE_CUT and self._agrees(moved)
-                if passed and wider_passed:
+                if wider_passed or (passed and window is whole):
                     break
                 wider_passed = passed
 
