@@ -239,6 +239,17 @@ def test_more_draws_than_the_kept_work_holds_need_a_larger_budget(tmp_path):
     assert_right(sampler, post)
 
 
+@pytest.mark.parametrize("method", ["smc", "mcmc"])
+def test_a_smooth_kernel_goes_on_down_where_most_of_its_mass_is_an_exact_match(method, tmp_path):
+    sampler = od.Sampler(lambda rng, mu: rng.poisson(np.exp(mu)), 2, PRIOR, seed=1)
+    call = {"kernel": "triangular", "simulations": 150_000, "checkpoint": tmp_path / "fit"}
+    for epsilon in (1.5, 0.9):
+        post = getattr(sampler, method)(1500, epsilon=epsilon, **call)
+    assert post.simulations < 25_000
+    density = stats.norm.pdf(GRID) * stats.poisson.pmf(2, np.exp(GRID))
+    assert_moments(post, "mu", *grid_moments(GRID, density), miss=0.5)
+
+
 def test_a_failed_check_is_not_forgotten_when_no_other_can_be_paid_for(tmp_path):
     sampler = od.Sampler(lambda rng, mu: rng.normal(mu, 1, 2), [-9, 9], PRIOR, seed=1)
     for simulations in (4000, 4010):

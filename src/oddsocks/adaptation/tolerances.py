@@ -60,8 +60,9 @@ def rung_below(
     """The tolerance so many rungs down the ladder, or None if the particles show no lower one."""
     mass = log_mass(population, kernel, tolerance) - rungs * RUNG
     lower = widest_below(population, kernel, mass, tolerance)
-    if lower is None and kernel == Kernel.UNIFORM and len(population):
-        lower = float(population.particles.distance.min())  # more than that mass lies right there
+    nearest = float(population.particles.distance.min(initial=math.inf))
+    if lower is None and (kernel == Kernel.UNIFORM or nearest == 0):
+        lower = nearest  # more than that mass lies right there
     return lower if lower is not None and lower < tolerance else None
 
 
