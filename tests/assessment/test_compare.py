@@ -160,13 +160,13 @@ def test_a_table_is_a_model(simulations):
 
 
 def test_socks_match_their_likelihood():
-    def sampler(lost):
-        return od.Sampler(od.Socks(19), (1, 9), {"n_pairs": 20, "n_odd": lost})
+    def sampler(paired):
+        return od.Sampler(od.Socks(11), (9, 1), {"n_socks": 40, "prop_pairs": paired})
 
-    log_likelihoods = [od.socks_log_likelihood(1, 9, n_pairs=20, n_odd=n) for n in (0, 40)]
-    result = od.compare({n: sampler(n) for n in (0, 40)}, simulations=100_000, seed=1)
+    log_likelihoods = od.socks_log_likelihood(9, 1, n_pairs=[20, 5], n_odd=[0, 30])
+    result = od.compare({"all": sampler(1.0), "few": sampler(0.25)}, simulations=100_000, seed=1)
     exact = softmax(log_likelihoods)[0]
-    assert_close(result[0], exact, result.stderr[0], near_miss=exact + 0.03)
+    assert_close(result["all"], exact, result.stderr["all"], near_miss=exact + 0.03)
 
 
 @pytest.mark.filterwarnings("ignore:no model reproduces")

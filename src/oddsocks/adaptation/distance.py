@@ -40,7 +40,7 @@ TYPICAL = 4  # the observation's mean squared z-score, among the simulations' pr
 
 def moment_targets(points: np.ndarray) -> np.ndarray:
     """What a distance should tell of parameters: where they lie, and how they spread."""
-    white = _whitened(points)
+    white = whitened(points)
     count = white.shape[1]
     left, right = np.triu_indices(count) if count <= MOST_CROSSED else np.diag_indices(count)
     return np.hstack([white, np.arcsinh(white[:, left] * white[:, right])])
@@ -53,7 +53,7 @@ def learn_distance(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -
     rows = np.vstack([observed, np.where(metric.present, summaries, 0)])
     centre, scale = centre_and_scale(rows)
     inverse_scale = metric.present / scale
-    scores, white = np.arcsinh((rows - centre) * inverse_scale), _whitened(targets)
+    scores, white = np.arcsinh((rows - centre) * inverse_scale), whitened(targets)
     fits = [_correlate(scores, groups, white) for groups in groupings(*summaries.shape[::-1])]
     _, groups, directions = max(fits, key=lambda fit: fit.information)
 
@@ -95,8 +95,9 @@ def rows_wanted(metric: Metric) -> int:
     return 2 * ROWS_FOR_A_GROUP * min(metric.form.size, MOST_GROUPS)
 
 
-def _whitened(rows: np.ndarray) -> np.ndarray:
+def whitened(rows: np.ndarray) -> np.ndarray:
     """With unit covariance, and without the directions that do not vary."""
+    rows = rows - rows[0]  # a constant column then has no rounding error
     centred = rows - rows.mean(axis=0)
     standard = centred / (centred.std(axis=0) + 1e-300)
     variances, axes = np.linalg.eigh(standard.T @ standard / len(rows))

@@ -1,7 +1,6 @@
 """How often the data of each model are given to each model (after Cornuet et al. 2010).
 
-A classifier stands in for a comparison at each data set. It is a quadratic logistic regression that
-also reads the votes of a data set's nearest neighbours, which follow what no quadratic can.
+One logistic regression over the whole of the priors stands in for a comparison at each data set.
 """
 
 from __future__ import annotations
@@ -12,14 +11,11 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from oddsocks.assessment.contenders import Contender
-from oddsocks.assessment.logistic import Logistic, polynomial_terms
-from oddsocks.distances.robust import compressed
+from oddsocks.assessment.logistic import Logistic, Terms
+from oddsocks.assessment.terms import terms_of
 from oddsocks.printing import Printable, PrintedTable
 
 HELD_OUT = 3  # one data set in so many is classified, and the others train the classifier
-VOTERS = (8, 64)
-MOST_AXES = 6  # along which neighbours are sought
-PRECISION = 0.1  # of the coefficients' prior
 
 
 class Confusion(Printable, dict[Hashable, dict[Hashable, float]]):
@@ -57,7 +53,7 @@ def confusion_of(
         weights.append(contender.odds / count)
     classes = np.repeat(np.arange(len(names)), [len(rows) for rows in offsets])
     held_out = np.arange(len(classes)) % HELD_OUT == 0
-    chosen = _classify(np.concatenate(offsets), classes[~held_out], np.array(weights), held_out)
+    chosen = _classify(np.concatenate(offsets), classes, np.array(weights), held_out)
 
     counts = np.zeros((len(names), len(names)))
     np.add.at(counts, (classes[held_out], chosen), 1)
@@ -77,29 +73,9 @@ def confusion_of(
 def _classify(
     summaries: np.ndarray, classes: np.ndarray, weights: np.ndarray, held_out: np.ndarray
 ) -> np.ndarray:
-    """The most probable model of each row that is held out. `classes` are those of the others."""
-    linear, quadratic = polynomial_terms(compressed(summaries), len(classes))
-    votes = _votes(linear[:, :MOST_AXES], classes, held_out)
-    terms = np.column_stack([np.ones(len(summaries)), linear, quadratic, votes])
-    row_weights = weights[classes] / weights[classes].mean()
-    precisions = np.full(terms.shape[1], PRECISION)
-    coefficients = Logistic(terms[~held_out], classes, row_weights, precisions).fit()
-    return (terms[held_out] @ coefficients.T).argmax(axis=1)
-
-
-def _votes(points: np.ndarray, classes: np.ndarray, held_out: np.ndarray) -> np.ndarray:
-    """For every point, the log count of each class among the nearest of those not held out."""
-    from scipy.spatial import KDTree
-
-    # A tree is slow on ties, so equal points vote together.
-    distinct, places = np.unique(points, axis=0, return_inverse=True)
-    places = places.ravel()
-    ballots = np.zeros((len(distinct), classes.max() + 1))
-    np.add.at(ballots, (places[~held_out], classes), 1)
-    own = np.zeros((len(points), ballots.shape[1]))  # no point votes for itself
-    own[np.flatnonzero(~held_out), classes] = 1
-
-    ranks = np.arange(min(max(VOTERS), len(distinct))) + 1
-    nearest = KDTree(distinct).query(distinct, ranks)[1]
-    counts = [ballots[nearest[:, :voters]].sum(axis=1)[places] - own for voters in (1, *VOTERS)]
-    return np.log(np.hstack(counts) + 0.5)
+    """The most probable model of each row that is held out. `weights` has one for each model."""
+    blocks = terms_of(summaries, np.where(held_out, -1, classes))
+    training = [Terms(columns[~held_out], sd) for columns, sd in blocks]
+    known = classes[~held_out]
+    fitted = Logistic.fit(training, known, weights[known] / weights[known].mean())
+    return fitted.scores(np.hstack([block.columns[held_out] for block in blocks])).argmax(axis=0)

@@ -38,7 +38,7 @@ SETTLING_ROUNDS = 3  # at the shared tolerance, for the distance and the proposa
 # The estimate is to rest on an effective sample of budget ^ GROWTH, so that both its noise and its
 # tolerance fall as the budget rises.
 GROWTH = 0.75
-MOST_EFFECTIVE = 20_000
+MOST_EFFECTIVE = 10_000
 PRIOR_PROBES = 50_000  # particles that the prior's mass under `where` is good enough for
 
 
@@ -79,7 +79,7 @@ class Contender:
         stage = ImportanceStage(label, scaling, self.proposal)
         accepted = finish(self.run, stage, StoppingRule(count, bound), self.spent.next_index)
         self.spent = accepted.added_to(self.spent)
-        self.closest = accepted.closest
+        self.closest = min(self.closest, accepted.closest)
         inside = 1.0
         if self.proposal.gaussians:
             mass = self.run.problem.mass_inside(self.proposal, 2 * accepted.held, accepted.origin)

@@ -7,16 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsocks.assessment.logistic import Logistic, polynomial_terms
+from oddsocks.assessment.logistic import Logistic, Terms
 from oddsocks.assessment.neighbours import Neighbours, acceptance_ratios
-from oddsocks.distances.robust import centre_and_scale
+from oddsocks.assessment.terms import SLOPE_SD, terms_of
 
-NARROWING = 3  # each tolerance keeps one in so many of the neighbours of the one before
-MOST_TOLERANCES = 4
-FEWEST_NEIGHBOURS = 50
-LINEAR_RANGE = 3  # robust scales, beyond which an offset counts by its logarithm
-# The prior sds of the coefficients, in log odds for a term of unit size.
-PRIOR_SDS = np.array([100, 0.5, 0.3, 2])
 COVERED = 2  # standard errors that are to reach the exact answer
 
 
@@ -32,26 +26,16 @@ def by_rejection(models: Sequence[Neighbours], tolerance: float) -> Estimate:
 
 
 def at_observation(models: Sequence[Neighbours], tolerance: float) -> Estimate:
-    """The estimate whose error, with its bias, is least."""
+    """By regression, unless the exact matches alone have less error."""
     found = []
-    for narrower in _tolerances(models):
-        near = [model.within(narrower) for model in models]
-        linear, curved = _regress(near, narrower, False), _regress(near, narrower, True)
-        bias = (curved.probabilities - linear.probabilities) / 2
-        found.append(curved._replace(errors=np.hypot(curved.errors, bias)))
     if any(model.matches for model in models):
         found.append(by_rejection([model.within(0) for model in models], 0.0))
+    if any(model.accepted > model.matches for model in models):
+        found.append(by_regression(models, tolerance))
     return min(found, key=lambda estimate: estimate.errors @ estimate.errors)
 
 
-def _tolerances(models: Sequence[Neighbours]) -> list[float]:
-    distances = np.sort(np.concatenate([model.distances[1:] for model in models]))
-    counts = len(distances) // NARROWING ** np.arange(MOST_TOLERANCES)
-    counts = counts[counts >= np.clip(len(distances), 1, FEWEST_NEIGHBOURS)]
-    return np.unique(distances[counts - 1])[::-1].tolist()
-
-
-def _regress(models: Sequence[Neighbours], tolerance: float, curved: bool) -> Estimate:
+def by_regression(models: Sequence[Neighbours], tolerance: float) -> Estimate:
     """A model with no neighbours takes no part, and keeps the error that rejection gives it."""
     plain = by_rejection(models, tolerance)
     present = np.array([model.accepted > 0 for model in models])
@@ -60,55 +44,46 @@ def _regress(models: Sequence[Neighbours], tolerance: float, curved: bool) -> Es
     models = [model for model in models if model.accepted]
     classes = np.repeat(np.arange(len(models)), [len(model.weights) for model in models])
     # As in a case-control study, each model weighs what it is worth, and the intercepts undo that.
-    sizes = np.array([model.effective_size for model in models])
-    factors = sizes / [model.weights.sum() for model in models]
+    factors = np.array([model.effective_size / model.weights.sum() for model in models])
     weights = factors[classes] * np.concatenate([model.weights for model in models])
     squares = factors[classes] ** 2 * np.concatenate([model.squares for model in models])
     simulations = np.array([model.simulations for model in models])
 
-    terms, blocks = _terms(models, sizes.sum(), curved)
-    regression = Logistic(terms, classes, weights, PRIOR_SDS[blocks] ** -2)
-    regression, coefficients = regression.with_learned_prior(blocks)
-    log_odds = coefficients[:, 0] - np.log(factors * simulations)
-    covariance = _intercepts_covariance(regression, coefficients, squares, simulations)
+    fitted = Logistic.fit(_terms_around_observation(models, classes), classes, weights)
+    log_odds = fitted.intercepts - np.log(factors * simulations)
+    covariance = _intercepts_covariance(fitted, squares, simulations)
 
     probabilities, errors = np.zeros(len(present)), plain.errors.copy()
     probabilities[present], errors[present] = _as_probabilities(log_odds, covariance)
     return Estimate(probabilities, errors, tolerance)
 
 
-def _terms(
-    models: Sequence[Neighbours], effective: float, curved: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """With their prior precisions. All but the first are 0 at the observation."""
+def _terms_around_observation(models: Sequence[Neighbours], classes: np.ndarray) -> list[Terms]:
+    """They are 0 at the first row, which is the observation. So the intercepts are its log odds."""
     offsets = np.concatenate([model.offsets for model in models])
     distances = np.concatenate([model.distances for model in models])
-    scale = LINEAR_RANGE * centre_and_scale(offsets)[1] + 1e-300
-    linear, quadratic = polynomial_terms(np.arcsinh(offsets / scale), effective / 3)
-    blocks = [np.ones((len(offsets), 1)), linear]
-    if curved:
-        blocks += [quadratic, (distances[:, None] / distances.max()) ** 2]
-    return np.hstack(blocks), np.repeat(range(len(blocks)), [block.shape[1] for block in blocks])
+    radial = (distances[:, None] / distances.max()) ** 2
+    blocks = terms_of(offsets, np.where(distances > 0, classes, -1))
+    blocks.append(Terms(radial / radial.std(), SLOPE_SD))
+    return [Terms(columns - columns[0], sd) for columns, sd in blocks]
 
 
 def _intercepts_covariance(
-    regression: Logistic, coefficients: np.ndarray, squares: np.ndarray, simulations: np.ndarray
+    fitted: Logistic, squares: np.ndarray, simulations: np.ndarray
 ) -> np.ndarray:
-    """By the sandwich formula, with the prior's own variance for the bias that it brings."""
-    count, width = coefficients.shape
-    chances = np.exp(regression.log_chances(coefficients))
-    # Only the intercepts' differences matter.
-    contrasts = np.kron(np.eye(count) - 1 / count, np.eye(width)[:, :1])
-    inverse = np.linalg.solve(regression.information(chances), contrasts)
+    """The sandwich formula for the simulations' noise, plus the bias that the prior allows."""
+    count, width = fitted.coefficients.shape
+    intercepts = np.kron(fitted.contrasts.T, np.eye(width)[:, :1])
+    sensitivity = np.linalg.solve(fitted.information, intercepts)
     # How far a unit of weight on each row moves each intercept.
-    moves = regression.terms @ inverse.reshape(count, width, count)
-    influence = np.einsum("kn,knj->nj", regression.residuals(chances), moves)
-    covariance = influence.T * squares @ influence
-    for model, tried in enumerate(simulations):  # their number is fixed, which Poisson's is not
-        own = regression.classes == model
-        total = regression.weights[own] @ influence[own]
-        covariance -= np.outer(total, total) / tried
-    return covariance + inverse.T * np.tile(regression.precisions, count) @ inverse
+    moves = fitted.terms @ sensitivity.reshape(count, width, -1)
+    influence = np.einsum("kn,knj->nj", fitted.residuals, moves)
+    noise = influence.T * squares @ influence
+    for model, tried in enumerate(simulations):  # their number is fixed, and not Poisson
+        own = fitted.classes == model
+        total = fitted.weights[own] @ influence[own]
+        noise -= np.outer(total, total) / tried
+    return noise + sensitivity.T * np.tile(fitted.precisions, count) @ sensitivity
 
 
 def _as_probabilities(
