@@ -110,6 +110,34 @@ def test_stderr_is_the_real_error(simulations):
     assert np.mean(stderrs) < 3 * np.mean(np.abs(errors))
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:no model reproduces")
+def test_stderr_covers_models_that_are_not_normal():
+    laws = [stats.norm(), stats.cauchy(0, 0.5), stats.gumbel_r()]
+    prior, grid = stats.norm(0, 3), np.linspace(-20, 20, 4001)
+
+    def sampler(law, observed):
+        def simulate(rng, mu):
+            return mu[:, None] + law.rvs((len(mu), 4), random_state=rng)
+
+        return batched(simulate, observed, {"mu": prior})
+
+    covered = []
+    for seed in range(90):
+        rng = np.random.default_rng(seed)
+        observed = prior.rvs(random_state=rng) + laws[seed % 3].rvs(4, random_state=rng)
+        exact = [law.pdf(observed - grid[:, None]).prod(axis=1) @ prior.pdf(grid) for law in laws]
+        samplers = {i: sampler(law, observed) for i, law in enumerate(laws)}
+        result = od.compare(samplers, simulations=20_000, seed=seed)
+        covered.append(abs(result[0] - exact[0] / sum(exact)) <= 2 * result.stderr[0])
+    assert_close(np.mean(covered), 0.95, np.sqrt(0.95 * 0.05 / 90), near_miss=0.75)
+
+
+def test_extreme_odds_do_not_underflow():
+    result = od.compare(shifted(0.0, 0, 1), simulations=5000, prior={0: 1e-200, 1: 1}, seed=1)
+    assert (result[0], result[1]) == (pytest.approx(0), 1)
+
+
 def test_epsilon_gives_the_ratio_of_acceptance_rates():
     def rate(centre, epsilon):
         return np.diff(stats.norm(centre, np.sqrt(2)).cdf([-epsilon, epsilon]))[0]

@@ -35,10 +35,9 @@ UNIFORM = Kernel.UNIFORM
 PILOT_SHARE = 0.35  # of the budget, at most
 WINDOW = 3  # recent batches that the pilots read
 SETTLING_ROUNDS = 3  # at the shared tolerance, for the distance and the proposals to settle in
-# The estimate is to rest on an effective sample of budget ^ GROWTH, so that both its noise and its
-# tolerance fall as the budget rises.
-GROWTH = 0.75
-MOST_EFFECTIVE = 10_000
+SMOOTHNESS = 3  # the order of the regression's bias in the tolerance
+LEAST_GROWTH = 0.7
+MOST_EFFECTIVE, MOST_EFFECTIVE_SHARE = 10_000, 0.2
 PRIOR_PROBES = 50_000  # particles that the prior's mass under `where` is good enough for
 
 
@@ -86,12 +85,12 @@ class Contender:
             inside = mass / self.prior_inside
         return Batch(self.proposal, accepted.done, inside, accepted.particles)
 
-    def importance_weights(self, batch: Batch) -> np.ndarray:
-        """Prior / proposal, for each particle."""
-        if not batch.proposal.gaussians:
-            return np.ones(len(batch.particles))
-        log_ratios = batch.proposal.log_ratios(self.run.problem.space, batch.particles.latent)
-        return batch.inside * np.exp(-log_ratios)
+    def log_weights(self, particles: Particles) -> np.ndarray:
+        """Of prior odds x prior / proposal, for particles of the present proposal."""
+        log_weights = np.full(len(particles), math.log(self.odds))
+        if self.proposal.gaussians:
+            log_weights -= self.proposal.log_ratios(self.run.problem.space, particles.latent)
+        return log_weights
 
     def simulate_pilot(self, scaling: Scaling, allowance: int) -> None:
         spent, schedule = self.spent.simulations, self.schedule
@@ -197,9 +196,9 @@ def _shared_tolerance(
     Also whether more pilots have no smaller one to show.
     """
     share = (budget - total_spent(contenders)) / len(contenders)
-    weights, dilutions = [], []
+    log_weights, dilutions = [], []
     for contender, population in zip(contenders, populations, strict=True):
-        weights.append(contender.odds * np.exp(population.log_weights(UNIFORM, math.inf)))
+        log_weights.append(math.log(contender.odds) + population.log_weights(UNIFORM, math.inf))
         so_far = sum(batch.simulations for batch in contender.recent)
         to_come = min(share, contender.run.problem.prior.size)
         dilutions.append(np.full(len(population), so_far / to_come))
@@ -207,16 +206,28 @@ def _shared_tolerance(
     if not len(distances):
         return math.inf, False
     order = np.argsort(distances)
-    weight, dilution = np.concatenate(weights)[order], np.concatenate(dilutions)[order]
-    weight /= weight.max()
+    log_weight = np.concatenate(log_weights)[order]
+    log_dilution = np.log(np.concatenate(dilutions)[order])
 
     # The effective size within each distance: now, and from the simulations to come.
-    now = weight.cumsum() ** 2 / ((weight**2).cumsum() + 1e-300)
-    later = weight.cumsum() ** 2 / ((dilution * weight**2).cumsum() + 1e-300)
+    running_sum = np.logaddexp.accumulate
+    squared_sums = 2 * running_sum(log_weight)
+    now = np.exp(squared_sums - running_sum(2 * log_weight))
+    later = np.exp(squared_sums - running_sum(2 * log_weight + log_dilution))
     firm = _first_reaching(now, max(contender.firm for contender in contenders))
-    affordable = _first_reaching(later, min(budget**GROWTH, MOST_EFFECTIVE))
+    summaries = contenders[0].run.problem.abc_metric.present.sum()
+    affordable = _first_reaching(later, _sample_wanted(budget, summaries))
     tolerance = float(distances[order[max(firm, affordable)]])
     return tolerance, firm <= affordable or tolerance == 0
+
+
+def _sample_wanted(budget: int, summaries: int) -> float:
+    """The effective size at which noise and bias fall together as the budget rises (Stone 1980).
+
+    Many summaries act as few, under a distance that has learned which of them matter.
+    """
+    growth = max(2 * SMOOTHNESS / (2 * SMOOTHNESS + summaries), LEAST_GROWTH)
+    return min(budget**growth, MOST_EFFECTIVE, MOST_EFFECTIVE_SHARE * budget)
 
 
 def _first_reaching(sizes: np.ndarray, wanted: float) -> int:

@@ -22,7 +22,7 @@ class Estimate(NamedTuple):
 
 def by_rejection(models: Sequence[Neighbours], tolerance: float) -> Estimate:
     probabilities, variances = acceptance_ratios(models)
-    return Estimate(probabilities, np.sqrt(variances.sum(axis=1)), tolerance)
+    return Estimate(probabilities, np.sqrt(variances.sum(axis=1)).clip(max=1 / COVERED), tolerance)
 
 
 def at_observation(models: Sequence[Neighbours], tolerance: float) -> Estimate:

@@ -56,7 +56,7 @@ def misfit_warning(
             finding = out_of_reach(matches, scaling)
         if finding is None:
             return None, spent
-        findings.append(f"Under {name!r}, {finding}")
+        findings.append(f"A fit of {name!r} would warn: {finding}")
     if not findings:
         return None, spent
     verdict = "no model reproduces the data, so the probabilities tell only which misses least"

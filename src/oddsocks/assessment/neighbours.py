@@ -16,12 +16,13 @@ from oddsocks.loops.budget import Spent
 
 FIRST_SHARE = 0.2  # of what the pilots leave
 EQUAL_SHARE = 0.3  # of each later round, so that no model is starved by an early estimate
+LARGEST_LOG = 150  # of a weight, or of its inverse. Ratios of their squares are then finite
 CROWDED = 2  # times the rows that are kept for each model
 
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """The sum of the weights, over `simulations`, estimates the acceptance rate times the odds.
+    """The sum of the weights, over `simulations`, is in proportion to odds x acceptance rate.
 
     The first row stands for all the simulations that count as matches of the observation, so that
     any number of those take no memory. Each other row is one simulation.
@@ -29,7 +30,7 @@ class Neighbours:
 
     offsets: np.ndarray  # summaries less the observed ones
     distances: np.ndarray
-    weights: np.ndarray  # prior odds x prior / proposal
+    weights: np.ndarray  # prior odds x prior / proposal, in a unit common to the models
     squares: np.ndarray  # of the weights
     matches: int = 0
     simulations: int = 0
@@ -98,11 +99,16 @@ def gather_neighbours(
     for contender in contenders:
         if not contender.simulates:  # a table starts again, and each of its rows counts once
             contender.spent = Spent()
-    models = [Neighbours.none(metric.present.sum(), _typical_weight(c)) for c in contenders]
+    typical = np.array([_typical_log_weight(contender) for contender in contenders])
+    # Far in a prior's tail the weights would underflow, so their unit is the nearest model's.
+    unit = typical[np.argmin([contender.tolerance for contender in contenders])]
+    unseen = _bounded_exp(typical - unit)
+    models = [Neighbours.none(metric.present.sum(), weight) for weight in unseen]
     while (counts := _next_round(contenders, models, budget)).any():
         for i in np.flatnonzero(counts).tolist():
             batch = contenders[i].simulate("compare", scaling, int(counts[i]), tolerance)
-            weights = contenders[i].odds * contenders[i].importance_weights(batch)
+            log_weights = contenders[i].log_weights(batch.particles) - unit
+            weights = batch.inside * _bounded_exp(log_weights)
             distances = np.zeros(len(weights)) if given else batch.particles.distance
             offsets = metric.offsets(batch.particles.summaries)
             models[i] = models[i].plus(batch.simulations, offsets, distances, weights)
@@ -118,13 +124,15 @@ def gather_neighbours(
     return models, tolerance
 
 
-def _typical_weight(contender: Contender) -> float:
+def _bounded_exp(log_weights: np.ndarray) -> np.ndarray:
+    return np.exp(log_weights.clip(-LARGEST_LOG, LARGEST_LOG))
+
+
+def _typical_log_weight(contender: Contender) -> float:
     """That of a simulation which comes as near as the model's pilots did."""
     if not contender.posterior:
-        return contender.odds
-    batch = replace(contender.recent[-1], proposal=contender.proposal)
-    weights = contender.importance_weights(replace(batch, particles=contender.posterior.particles))
-    return contender.odds * float(np.median(weights))
+        return math.log(contender.odds)
+    return float(np.median(contender.log_weights(contender.posterior.particles)))
 
 
 def _next_round(
