@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from oddsocks.adaptation.distance import most_rows
-from oddsocks.assessment.confusion import Confusion, confusion_of
-from oddsocks.assessment.contenders import Contender, run_pilots, total_spent
-from oddsocks.assessment.local_regression import at_observation, by_rejection
-from oddsocks.assessment.model_warnings import failure_warnings, misfit_warning, replicates_for_each
-from oddsocks.assessment.neighbours import gather_neighbours
+from oddsocks.assessment.choice.confusion import Confusion, confusion_of
+from oddsocks.assessment.choice.contender import Contender, total_spent
+from oddsocks.assessment.choice.joint_pilots import run_pilots
+from oddsocks.assessment.choice.local_regression import at_observation, by_rejection
+from oddsocks.assessment.choice.misfit import failure_warnings, misfit_warning, replicates_for_each
+from oddsocks.assessment.choice.neighbours import gather_neighbours
 from oddsocks.core.streams import Purpose, child_seed
 from oddsocks.distances.metric import Metric, PerSummary
 from oddsocks.distances.target import as_epsilon, choose_target

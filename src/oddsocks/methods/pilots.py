@@ -1,6 +1,6 @@
 """Population Monte Carlo down a ladder of tolerances (after Beaumont et al. 2009).
 
-It is the first part of `smc`, `mcmc` and `compare`. Each batch is pooled with the earlier ones, and
+It is the first part of `smc` and `mcmc`. Each batch is pooled with the earlier ones, and
 the pool decides the distance, the next tolerance and the next proposal. Its particles never enter a
 posterior: those that a proposal was fitted to make it look better, and the posterior narrower, than
 it is.

@@ -10,9 +10,9 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from oddsocks.assessment.contenders import Contender
-from oddsocks.assessment.logistic import Logistic, Terms
-from oddsocks.assessment.terms import terms_of
+from oddsocks.assessment.choice.contender import Contender
+from oddsocks.assessment.choice.logistic import Logistic, Terms
+from oddsocks.assessment.choice.terms import terms_of
 from oddsocks.printing import Printable, PrintedTable
 
 HELD_OUT = 3  # one data set in so many is classified, and the others train the classifier

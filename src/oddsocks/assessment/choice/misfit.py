@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 
-from oddsocks.assessment.contenders import UNIFORM, Contender
+from oddsocks.assessment.choice.contender import UNIFORM, Contender
 from oddsocks.core.streams import Purpose, child_seed
 from oddsocks.distances.scaling import Scaling
 from oddsocks.fitting import CHECK_SHARE, FEWEST_CHECKED
@@ -16,7 +16,7 @@ from oddsocks.posterior.tolerance_warnings import out_of_reach
 
 
 def replicates_for_each(simulations: int, models: int) -> int:
-    """That a check may take from this budget. None, if they would be too few to fail it."""
+    """That a check may take from this budget, or 0 if they would be too few to fail it."""
     count = min(REPLICATES, int(CHECK_SHARE * simulations / models))
     return count if simulations >= FEWEST_CHECKED and count >= 1 / LEVEL else 0
 

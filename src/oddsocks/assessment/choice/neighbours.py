@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from oddsocks.adaptation.distance import most_rows
-from oddsocks.assessment.contenders import Contender, total_spent
+from oddsocks.assessment.choice.contender import Contender, total_spent
 from oddsocks.core.kernel import INCLUSIVE
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.budget import Spent
@@ -17,7 +17,7 @@ from oddsocks.loops.budget import Spent
 FIRST_SHARE = 0.2  # of what the pilots leave
 EQUAL_SHARE = 0.3  # of each later round, so that no model is starved by an early estimate
 LARGEST_LOG = 150  # of a weight, or of its inverse. Ratios of their squares are then finite
-CROWDED = 2  # times the rows that are kept for each model
+CROWDED = 2  # times the rows that a distance is learned from: the most neighbours that are kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ def _typical_log_weight(contender: Contender) -> float:
 def _next_round(
     contenders: Sequence[Contender], models: Sequence[Neighbours], budget: int
 ) -> np.ndarray:
-    """The simulations for each model. A round doubles those so far, as memory allows."""
+    """The simulations for each model. A round is twice those so far, as memory allows."""
     left = budget - total_spent(contenders)
     done = np.array([model.simulations for model in models])
     rows_left = np.array([contender.rows_left for contender in contenders])

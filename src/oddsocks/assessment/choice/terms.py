@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from oddsocks.adaptation.distance import whitened
-from oddsocks.assessment.logistic import Terms
+from oddsocks.assessment.choice.logistic import Terms
 from oddsocks.distances.features import ROWS_FOR_A_GROUP, features_of, groupings
 from oddsocks.distances.robust import centre_and_scale, compressed
 

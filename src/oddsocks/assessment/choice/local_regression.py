@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsocks.assessment.logistic import Logistic, Terms
-from oddsocks.assessment.neighbours import Neighbours, acceptance_ratios
-from oddsocks.assessment.terms import SLOPE_SD, terms_of
+from oddsocks.assessment.choice.logistic import Logistic, Terms
+from oddsocks.assessment.choice.neighbours import Neighbours, acceptance_ratios
+from oddsocks.assessment.choice.terms import SLOPE_SD, terms_of
 
 COVERED = 2  # standard errors that are to reach the exact answer
 
