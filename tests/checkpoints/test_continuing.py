@@ -258,6 +258,7 @@ def test_a_failed_check_is_not_forgotten_when_no_other_can_be_paid_for(tmp_path)
         assert post.simulations <= simulations
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::oddsocks.SamplingWarning")
 @pytest.mark.parametrize(
     ("method", "call"),

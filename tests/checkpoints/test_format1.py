@@ -10,7 +10,7 @@ from fixtures import format1, format1_stopped
 from harness import assert_expectation, assert_same
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from mutations import mutate
+from mutations import mutate, read, write
 
 import oddsocks as od
 from oddsocks.loops import chains, importance
@@ -225,6 +225,20 @@ def test_a_model_that_has_changed_behind_its_name_is_refused(stop, tmp_path, mon
     with pytest.raises(ValueError, match="another model"):
         format1.fit("smc-budget", path)
     assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize(("name", "column"), [("rejection-tolerance", 4), ("rejection-table", 5)])
+def test_an_impossible_parameter_is_never_simulated(name, column, tmp_path):
+    """Here the number of socks, and the number of a table's row."""
+    path = copy_of(name, "finished", tmp_path)
+    header, arrays = read(path)
+    arrays["1.rows"][0, column] = np.inf
+    write(path, header, arrays)
+    with pytest.raises(ValueError, match="damaged"):
+        format1.fit(name, path)
+    arrays["1.rows"][0, column] = -1e12
+    write(path, header, arrays)
+    assert len(format1.fit(name, path)) == format1.CALLS[name][2]["draws"]
 
 
 @pytest.mark.slow

@@ -16,6 +16,7 @@ from oddsocks.methods.call import Call
 from oddsocks.methods.mcmc import Mcmc
 from oddsocks.methods.metropolis import Metropolis
 from oddsocks.methods.rejection import Rejection
+from oddsocks.priors.prior import BoundPrior
 
 TARGET = "epsilon or scale"
 SPLITMIX_STEPS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
@@ -59,7 +60,19 @@ def _was_scaled(call: Call, matches_unscaled: bool) -> bool:
 
 
 def witnesses_of(call: Call, journal: Journal) -> list[Witness]:
-    """The first simulations that were accepted, which was before any balancing."""
+    """Only those within the prior, as a damaged file must not reach a compiled model."""
+    return [witness for witness in _first_accepted(call, journal) if _holds(call, witness.thetas)]
+
+
+def _holds(call: Call, thetas: np.ndarray) -> bool:
+    prior = call.problem.prior
+    if isinstance(prior, BoundPrior):
+        return bool(prior.space.holds(thetas.copy()).all())
+    return all(0 <= row < prior.size for row in thetas[:, -1])  # of a table
+
+
+def _first_accepted(call: Call, journal: Journal) -> list[Witness]:
+    """They came before any balancing."""
     problem, target = call.problem, call.method.abc_target
     scaling = None if target is None else target.scaling
     sweep = next((sweep for sweep in journal.sweeps if sweep.accepted.held), None)

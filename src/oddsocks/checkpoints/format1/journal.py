@@ -140,6 +140,8 @@ def _read_sweep(call: Call, number: int, entry: Mapping[str, Any], rows: np.ndar
     cutoff, closest = float(entry["cutoff"]), float(entry["closest"])
     _require(len(rows) == entry["held"] >= hits and cutoff >= 0 and not math.isnan(closest))
     _require(np.isfinite(rows[:, : Field.THETA]).all())
+    # After balancing, the stage of `rejection` began with rows.
+    _require(done >= len(rows) or (number > 1 and isinstance(call.method, Rejection)))
     accepted = Accepted(
         number * STAGE_INDICES,
         done,
@@ -192,8 +194,8 @@ def _particles(call: Call, rows: np.ndarray, has_latent: bool) -> Particles:
     particles = Particles(np.array(rows, float, order="C"), problem.prior.columns.width, dimensions)
     head = Field.THETA + particles.width + dimensions
     _require(rows.ndim == 2 and rows.shape[1] - head in (0, _summaries(call)))
-    _require(np.isfinite(particles.index).all() and np.isfinite(particles.latent).all())
-    _require(not np.isnan(particles.theta).any() and not np.isnan(particles.distance).any())
+    _require(np.isfinite(particles.rows[:, Field.THETA : head]).all())
+    _require(np.isfinite(particles.index).all() and not np.isnan(particles.distance).any())
     particles.rows[:, Field.CHECKSUM] = np.nan  # unknown
     metric, summaries = problem.metric, particles.summaries
     if metric is not None and metric.distance == WASSERSTEIN and summaries.size:
