@@ -260,6 +260,22 @@ def faint_tail(share=0.1):
     return Problem(simulate, 0.0, prior, {"draws": 1000, "epsilon": 0.005}, exact)
 
 
+def student_tails():
+    """Two degrees of freedom, under a prior 1,000 times too wide."""
+
+    def log_likelihood(x):
+        return np.log(stats.t.cdf(0.1, 2, x) - stats.t.cdf(-0.1, 2, x))
+
+    def simulate(rng, x):
+        return x + rng.standard_t(2, len(x))
+
+    prior = {"x": stats.uniform(-1000, 2000)}
+    # The variance is infinite but for the prior's bounds, so no sample shows that of x itself.
+    quantities = {"x to 10": lambda p: p["x"].clip(-10, 10), "tail": lambda p: abs(p["x"]) > 4}
+    exact = by_quadrature(log_likelihood, prior, quantities, 100_000, x=(-1000, 1000))
+    return Problem(simulate, 0.0, prior, {"draws": 1000, "epsilon": 0.1}, exact)
+
+
 def spike_and_slab():
     b = np.linspace(-60, 60, 240_001)
     on = np.array([[0], [1]])
@@ -297,6 +313,7 @@ PROBLEMS = {
     "narrow mode": narrow_mode,
     "10% tail": faint_tail,
     "2% tail": lambda: faint_tail(0.02),
+    "Student's tails": student_tails,
     "spike and slab": spike_and_slab,
     "known noise": lambda: logistic_curve(noise_in_model=False),
     "30 parameters": thirty_parameters,

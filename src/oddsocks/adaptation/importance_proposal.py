@@ -13,8 +13,9 @@ from oddsocks.loops.proposal import PRIOR, Gaussian, Proposal, blend
 from oddsocks.posterior.weights import effective_size
 
 # With a noisy simulator, simulations for each effective draw are fewest when the proposal is the
-# square root of prior x posterior, which doubles a Gaussian's covariance. The stakes ask for more.
-INFLATION = 2.3
+# square root of prior x posterior, which doubles a Gaussian's covariance. Weighting by the
+# stakes has done a part of that.
+INFLATION = 1.7
 FEW_DIMENSIONS = 4
 PRIOR_SHARE = 0.01  # bounds every weight
 LAST_SHARE = 0.25  # so that one unlucky fit cannot lose a mode
@@ -50,6 +51,20 @@ def refit(
     return blend(zip(shares, parts, strict=True), LEAST_SHARE)
 
 
+def on_new_draws(proposal: Proposal, effective: float) -> float:
+    """The share of its efficiency that a proposal keeps beyond the points that it was fitted to.
+
+    By Akaike's argument, each free number flatters it by 1 / `effective` in log density.
+    """
+    dimensions = max((len(gaussian.active) for gaussian in proposal.gaussians), default=0)
+    return math.exp(-_free_numbers(dimensions) / effective) if dimensions else 1.0
+
+
+def _free_numbers(dimensions: int) -> int:
+    """Of one Gaussian: a share, a mean and a covariance."""
+    return math.comb(dimensions + 2, 2)
+
+
 def _subsample(
     stakes: np.ndarray, size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -65,8 +80,8 @@ def _fit_gaussians(
     active = informed_coordinates(latent, stakes, space.is_flat, effective)
     if not len(active):
         return []
-    free_numbers = math.comb(len(active) + 2, 2)  # a share, a mean and a covariance
-    count = int(np.clip(effective / (POINTS_FOR_A_NUMBER * free_numbers), 1, MOST_GAUSSIANS))
+    points_for_each = POINTS_FOR_A_NUMBER * _free_numbers(len(active))
+    count = int(np.clip(effective / points_for_each, 1, MOST_GAUSSIANS))
     whitening = Whitening.of(latent[:, active], stakes, effective)
     fitted = fit_mixture(whitening.apply(latent[:, active]), stakes, count, rng)
     means, roots = whitening.undo(fitted)

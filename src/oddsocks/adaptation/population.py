@@ -85,16 +85,21 @@ class Population:
         """They sum to 1, unless all are 0."""
         return normalised(self.log_weights(kernel, tolerance))
 
-    def stakes(self, kernel: Kernel, tolerance: float) -> np.ndarray:
-        """Weight x (1 + the mean squared z-score): what a particle adds to the error of a mean.
+    def stakes(self, kernel: Kernel, tolerance: float, power: int = 1) -> np.ndarray:
+        """Weight x (1 + the mean squared z-score)^power.
 
-        A faint tail or a small, far mode has little of the weight but much of the stake. The
+        That is what a particle adds to the error of a mean for a power of 1, and of a variance for
+        2. A faint tail or a small, far mode has little of the weight but much of the stake. The
         scores are of the latent point, where no prior has heavy tails.
         """
-        weights, latent = self.weights(kernel, tolerance), self.particles.latent
+        weights = self.weights(kernel, tolerance)
+        squares = self.squared_scores(weights).sum(axis=1) / max(self.particles.dimensions, 1)
+        return weights * (1 + squares) ** power
+
+    def squared_scores(self, weights: np.ndarray) -> np.ndarray:
+        latent = self.particles.latent
         squares = (latent - weights @ latent) ** 2
-        inverse_variances = 1 / (weights @ squares + 1e-300)
-        return weights * (1 + squares @ inverse_variances / max(latent.shape[1], 1))
+        return (squares / (weights @ squares + 1e-100)).clip(max=1e100)
 
     def bound(self, kernel: Kernel, tolerance: float) -> float:
         """The distance beyond which a particle has no weight, here or at any smaller tolerance."""

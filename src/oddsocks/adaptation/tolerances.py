@@ -8,15 +8,17 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oddsocks.adaptation.population import Population, log_sum
+from oddsocks.adaptation.population import Population, log_sum, normalised
 from oddsocks.core.kernel import Kernel, log_kernels
 from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import Proposal
-from oddsocks.posterior.weights import effective_size
+from oddsocks.posterior.weights import DELTA_ALLOWANCE, effective_size
 
 # For a smooth kernel, the shares of the widest tolerance that are tried: half a percent apart.
 SMOOTH_GRID = np.geomspace(1e-9, 1, 4096)
 RUNG = math.log(2)  # the fall in log mass from one tolerance to the next
+FLOOR_FIRMNESS = 0.25  # of that of a rung
+TAIL_SEARCH = 5  # the factor by which signs of a tail raise the particles that a tolerance needs
 NEARLY_FLAT = 10  # a smooth kernel this many times wider than every distance
 
 
@@ -71,12 +73,38 @@ def firmness(population: Population, kernel: Kernel, tolerance: float) -> float:
     return effective_size(population.stakes(kernel, tolerance))
 
 
+def wary_firmness(population: Population, kernel: Kernel, tolerance: float) -> float:
+    """Lower, if a few far particles may be the edge of a tail that the next rungs would lose.
+
+    The stakes in a variance show those first. A true tail keeps their size small at any cost, so
+    the search has a limit.
+    """
+    for_variance = effective_size(population.stakes(kernel, tolerance, power=2))
+    return max(for_variance, firmness(population, kernel, tolerance) / TAIL_SEARCH)
+
+
+def is_firm_floor(
+    population: Population, kernel: Kernel, tolerance: float, floor: float, firm: float
+) -> bool:
+    """Whether the last tolerance can be taken from `tolerance`, however far below it lies.
+
+    No rung follows it, so its tails need fewer particles. But it can look firm only because it has
+    lost one, so it must also be firm if every part of the population loses particles alike.
+    """
+    if effective_size(population.weights(kernel, floor)) < firm:
+        return False
+    fall = log_mass(population, kernel, floor) - log_mass(population, kernel, tolerance)
+    expected = firmness(population, kernel, tolerance) * math.exp(fall)
+    return min(firmness(population, kernel, floor), expected) >= FLOOR_FIRMNESS * firm
+
+
 def efficiency(
     problem: Problem, population: Population, kernel: Kernel, proposal: Proposal
 ) -> Callable[[float], float]:
     """For a tolerance, the effective draws that each simulation from `proposal` adds.
 
-    That is E[w]^2 / E[w^2] under the proposal, where w = K x prior / proposal.
+    That is E[w]^2 / E[w^2] under the proposal, where w = K x prior / proposal, or less if the large
+    weights lie far out in some coordinate: see `effective_sizes`.
     """
     latent, distances = population.particles.latent, population.particles.distance
     inside = problem.mass_inside(proposal, 0, 0)
@@ -86,6 +114,9 @@ def efficiency(
         log_weights = population.log_weights(kernel, tolerance)
         log_squares = log_weights + log_kernels(kernel, distances, tolerance) - log_ratios
         mean, mean_square = log_sum(log_weights), log_sum(log_squares)
-        return math.exp(min(2 * mean - mean_square, 0)) if mean > -math.inf else 0.0
+        if mean == -math.inf:
+            return 0.0
+        far_out = normalised(log_squares) @ population.squared_scores(normalised(log_weights))
+        return math.exp(min(2 * mean - mean_square, 0)) / (far_out / DELTA_ALLOWANCE).max(initial=1)
 
     return at

@@ -27,10 +27,10 @@ from oddsocks.methods.pilots import Goal, Pilots, explore, pays_for_more_pilots
 from oddsocks.methods.results import about_target, nothing_accepted
 from oddsocks.methods.screen import rehearsed, screen_shape
 
-PILOT_SHARE = 0.3  # of a budget, at most
+PILOT_SHARE, DESCENDING_SHARE = 0.3, 0.6  # of a budget: see `Goal`
 # From a budget, the tolerance is the one whose proposal would give this many effective draws, or
 # `draws` if that is more, unless that takes over this share of the simulations.
-EFFECTIVE_DRAWS, LARGEST_EFFICIENCY = 3000, 0.3
+EFFECTIVE_DRAWS, LARGEST_EFFICIENCY = 1500, 0.3
 # The pilots' starts are posterior draws already, so a short burn-in only has to tune the moves.
 BURN_IN, BURN_IN_FROM_STARTS, LONGEST_BURN_IN, BURN_IN_SHARE = 200, 1000, 5000, 0.05
 FIRST_INDEPENDENCE_SHARE = 0.8
@@ -120,7 +120,14 @@ class Mcmc(AbcMethod[McmcState]):
             draws = max(EFFECTIVE_DRAWS, self.draws)
             draws = min(draws, LARGEST_EFFICIENCY * (1 - PILOT_SHARE) * run.budget.simulations)
         reserve = math.ceil(steps * (1 + 2 * BURN_IN_SHARE))
-        return Goal(self.target, draws, PILOT_SHARE, reserve, needs_hit=True)
+        return Goal(
+            self.target,
+            draws,
+            PILOT_SHARE,
+            reserve,
+            needs_hit=True,
+            descending_share=DESCENDING_SHARE,
+        )
 
     def _given_starts(self, run: Run) -> Particles:
         """They have no simulation, so the first candidate that matches replaces each."""

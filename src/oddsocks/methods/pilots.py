@@ -19,7 +19,14 @@ from oddsocks.adaptation.distance import learn_distance, moment_targets, most_ro
 from oddsocks.adaptation.population import Batch, Population, pooled
 from oddsocks.adaptation.relearning import matching_tolerance, near_posterior, remeasured
 from oddsocks.adaptation.schedule import BATCH_SECONDS_SHARE, Schedule, largest_batch
-from oddsocks.adaptation.tolerances import efficiency, firmness, log_mass, rung_below
+from oddsocks.adaptation.tolerances import (
+    efficiency,
+    firmness,
+    is_firm_floor,
+    log_mass,
+    rung_below,
+    wary_firmness,
+)
 from oddsocks.core.kernel import Kernel, log_kernels
 from oddsocks.core.streams import Purpose, generator
 from oddsocks.distances.scaling import Scaling
@@ -52,6 +59,7 @@ class Goal:
     share: float  # of the budget, which they may spend
     reserve: int  # simulations that they must leave, if they can
     needs_hit: bool = False  # they go on past their share until something is accepted
+    descending_share: float = 0.0  # a larger one, for as long as each batch lowers the tolerance
 
     @property
     def kernel(self) -> Kernel:
@@ -61,8 +69,9 @@ class Goal:
     def floor(self) -> float:
         return self.target.tolerance or 0.0
 
-    def allowance(self, total: int) -> int:
-        wanted = min(int(self.share * total), total - self.reserve)
+    def allowance(self, total: int, descending: bool = False) -> int:
+        share = max(self.share, self.descending_share) if descending else self.share
+        wanted = min(int(share * total), total - self.reserve)
         return max(wanted, int(LEAST_SHARE * total), 1)
 
 
@@ -100,6 +109,11 @@ class Pilots:
         """The population, for the steps that follow a batch."""
         assert self.population is not None
         return self.population
+
+    @property
+    def descending(self) -> bool:
+        """Whether the latest batch lowered the tolerance."""
+        return self.lowered_at == self.spent.simulations
 
     def bound(self, kernel: Kernel) -> float:
         """The distance beyond which a particle is of no more use."""
@@ -144,27 +158,33 @@ def is_over(run: Run, goal: Goal, pilots: Pilots) -> bool:
         return True
     if pilots.population is None:
         return False
+    hits = effective_size(pilots.pool.weights(goal.kernel, goal.floor))
+    if goal.target.tolerance is not None and hits >= schedule_of(run, pilots).firm:
+        return True  # any rungs that are left are for a tail, and can be taken while sampling
     if not pilots.has_hit(goal.target):
         if run.budget.out_of_patience(spent, spent - pilots.lowered_at):
             return True
         if goal.needs_hit:
             return False
     settled = pilots.unaffordable >= (SETTLING_BATCHES if pilots.learning else 1)
-    return settled or spent >= goal.allowance(run.budget.total(spent))
+    return settled or spent >= goal.allowance(run.budget.total(spent), pilots.descending)
 
 
 def next_batch(run: Run, goal: Goal, pilots: Pilots) -> StoppingRule:
     spent, schedule = pilots.spent.simulations, schedule_of(run, pilots)
     size, hits = schedule.first_batch, ANY_NUMBER
     if pilots.recent:
-        size = min(schedule.later_batch(spent), largest_batch(pilots.recent[-1], POOL_SIZE))
+        latest = pilots.recent[-1]
+        size = min(schedule.later_batch(spent), largest_batch(latest, POOL_SIZE))
+        if pilots.descending:  # a long way down must not cost exponentially much
+            size = min(size, max(latest.simulations, schedule.least_batch))
     elif goal.kernel == Kernel.UNIFORM:
         hits = math.ceil(2 * schedule.firm)  # with so many, the first proposal is good enough
     if pilots.learning:
         metric = run.problem.abc_metric
         for_regression = min(rows_wanted(metric) // WINDOW, 2 * schedule.least_batch)
         size = min(max(size, for_regression), most_rows(metric))
-    left = goal.allowance(schedule.total) - spent
+    left = goal.allowance(schedule.total, pilots.descending) - spent
     if left <= 0:  # only the search for a hit goes on
         left = run.budget.simulations - spent
     deadline = run.budget.deadline(BATCH_SECONDS_SHARE)
@@ -232,40 +252,40 @@ def with_distance(run: Run, goal: Goal, pilots: Pilots, scaling: Scaling) -> Pil
 
 
 def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
-    """To the lowest step that is both firm and affordable."""
+    """To the floor, or else the lowest of the next rungs, if that is firm and affordable."""
     if pilots.tolerance <= goal.floor:
         return pilots
-    schedule, population = schedule_of(run, pilots), pilots.pool
+    population, kernel, schedule = pilots.pool, goal.kernel, schedule_of(run, pilots)
+    arrived = is_firm_floor(population, kernel, pilots.tolerance, goal.floor, schedule.firm)
+    if arrived and _affords(run, goal, pilots, goal.floor):
+        return _lowered(pilots, kernel, goal.floor)
+
     too_dear = False
-    for lower in _steps_down(goal, pilots, schedule):
-        firm = firmness(population, goal.kernel, lower)
-        too_dear = firm >= ENOUGH_TO_PRICE * schedule.firm and not _affords(
-            run, goal, pilots, lower
-        )
+    for lower in _next_rungs(goal, pilots, schedule):
+        firm = wary_firmness(population, kernel, lower)
+        priced = firm >= ENOUGH_TO_PRICE * schedule.firm
+        too_dear = priced and not _affords(run, goal, pilots, lower)
         if firm >= schedule.firm and not too_dear:
-            return replace(
-                pilots,
-                tolerance=lower,
-                population=population.within(goal.kernel, lower),
-                lowered_at=pilots.spent.simulations,
-                unaffordable=0,
-            )
+            return _lowered(pilots, kernel, lower)
     return replace(pilots, unaffordable=pilots.unaffordable + 1 if too_dear else 0)
 
 
-def _steps_down(goal: Goal, pilots: Pilots, schedule: Schedule) -> list[float]:
-    """The next rungs and perhaps the floor, the lowest first."""
-    population, kernel, tolerance = pilots.pool, goal.kernel, pilots.tolerance
+def _lowered(pilots: Pilots, kernel: Kernel, tolerance: float) -> Pilots:
+    return replace(
+        pilots,
+        tolerance=tolerance,
+        population=pilots.pool.within(kernel, tolerance),
+        lowered_at=pilots.spent.simulations,
+        unaffordable=0,
+    )
+
+
+def _next_rungs(goal: Goal, pilots: Pilots, schedule: Schedule) -> list[float]:
+    """The lowest first."""
     informed = not pilots.history and bool(pilots.recent[-1].proposal.gaussians)
-    most = HEAD_START if informed else schedule.rungs
-    rungs = [rung_below(population, kernel, tolerance, n) for n in range(1, most + 1)]
-    steps = {max(rung, goal.floor) for rung in rungs if rung is not None}
-    # A far step can look firm only because it has lost a tail. So it must also be firm if every
-    # part of the present population loses particles alike.
-    fall = log_mass(population, kernel, goal.floor) - log_mass(population, kernel, tolerance)
-    if steps and firmness(population, kernel, tolerance) * math.exp(fall) >= schedule.firm:
-        steps.add(goal.floor)
-    return sorted(steps)
+    counts = range(1, 1 + (HEAD_START if informed else schedule.rungs))
+    rungs = [rung_below(pilots.pool, goal.kernel, pilots.tolerance, count) for count in counts]
+    return sorted({max(rung, goal.floor) for rung in rungs if rung is not None})
 
 
 def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
@@ -275,11 +295,11 @@ def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
     # The pilots are taken to spend as much again, if their allowance has room for that.
     left = total - max(spent, min(goal.allowance(total), 2 * spent))
     wanted = MARGIN * run.budget.draws_in_time(goal.draws, total)
+    firm = max(firmness(pilots.pool, goal.kernel, tolerance), 1)
 
     def suffices(proposal: Proposal) -> bool:
-        return (
-            left * efficiency(run.problem, pilots.pool, goal.kernel, proposal)(tolerance) >= wanted
-        )
+        draws_for_each = efficiency(run.problem, pilots.pool, goal.kernel, proposal)(tolerance)
+        return left * draws_for_each * importance_proposal.on_new_draws(proposal, firm) >= wanted
 
     return suffices(pilots.proposal) or suffices(_fitted(run, goal, pilots, [tolerance]))
 
@@ -287,7 +307,7 @@ def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
 def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
     """While the tolerance is stalled, the next rung gets as much say as it does."""
     tolerances = [pilots.tolerance]
-    if pilots.lowered_at < pilots.spent.simulations and pilots.tolerance > goal.floor:
+    if not pilots.descending and pilots.tolerance > goal.floor:
         lower = rung_below(pilots.pool, goal.kernel, pilots.tolerance)
         if lower is not None:
             tolerances.append(max(lower, goal.floor))
@@ -296,7 +316,9 @@ def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
 
 def _fitted(run: Run, goal: Goal, pilots: Pilots, tolerances: list[float]) -> Proposal:
     population, particles = pilots.pool, pilots.pool.particles
-    stakes = np.sum([population.stakes(goal.kernel, h) for h in tolerances], axis=0)
+    # The stakes in the variances reach out for a tail, and those in the means keep the bulk served.
+    parts = [population.stakes(goal.kernel, h, power) for h in tolerances for power in (1, 2)]
+    stakes = np.sum([part / part.sum() for part in parts if part.any()], axis=0)
     log_kernel = log_kernels(goal.kernel, particles.distance, tolerances[0])
     rng = generator(run.problem.seed, Purpose.CLUSTERING, pilots.spent.next_index)
     return importance_proposal.refit(

@@ -90,4 +90,4 @@ def budget_gave(run: Run, spent: Spent, outcome: str) -> str:
     """A warning that ends with its cure."""
     if run.budget.out_of_time:
         return f"the time allowed {spent.simulations:,} simulations, which {outcome}: raise seconds"
-    return f"the budget of {spent.simulations:,} simulations {outcome}: raise simulations"
+    return f"the budget {outcome}: raise simulations"

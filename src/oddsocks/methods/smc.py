@@ -25,8 +25,11 @@ from oddsocks.methods.pilots import Goal, Pilots
 from oddsocks.methods.results import nothing_accepted
 from oddsocks.methods.smc_sample import SmcSample, smc_result
 
-PILOT_SHARE = 0.4  # of a budget, at most
+PILOT_SHARE, DESCENDING_SHARE = 0.4, 0.7  # of a budget: see `Goal`
+# The sample keeps particles out to this multiple of the pilots' tolerance, which may prove dear.
+SPARE_WIDTH = 1.25
 FEWEST_DRAWS = 50  # with fewer at `epsilon`, a spent budget reports a wider tolerance
+SAMPLING_GROWTH = 0.5  # of the simulations so far, for one batch
 SETTLED = 2000  # the firmness past which a proposal is no longer refitted
 # A batch is this share of the simulations that seem to be needed, so that few are wasted.
 CAUTION = 0.85
@@ -82,7 +85,9 @@ class Smc(AbcMethod[SmcState]):
             if state.sample is not None:
                 sample = self._add_to_sample(run, pilots, sample, batch)
         if sample.is_empty:  # the pilots are all that there is
-            sample = SmcSample(pilots.population, pilots.spent.simulations)
+            sample = SmcSample(
+                pilots.population, pilots.spent.simulations, ceiling=pilots.tolerance
+            )
         if sample.is_empty or self._is_hopeless(run, pilots):
             raise nothing_accepted(pilots.spent.simulations, pilots.scaling, pilots.closest)
         return smc_result(run, self.goal, pilots, sample, self.draws)
@@ -90,7 +95,8 @@ class Smc(AbcMethod[SmcState]):
     def reopened(self, run: Run, state: SmcState) -> SmcState | None:
         pilots = replace(state.pilots, unaffordable=0)
         if self.target.tolerance is not None:
-            if self.target.tolerance > pilots.tolerance:  # the particles out there were dropped
+            kept = pilots.tolerance if state.sample is None else state.sample.ceiling
+            if self.target.tolerance > kept:  # the particles out there were dropped
                 return None
             return replace(state, pilots=replace(pilots, learning=False))
         much_more = pilot.pays_for_more_pilots(run, self.goal, pilots, pilots.total_spent)
@@ -103,7 +109,7 @@ class Smc(AbcMethod[SmcState]):
     @property
     def goal(self) -> Goal:
         draws = self.draws if self.target.tolerance is None else min(self.draws, FEWEST_DRAWS)
-        return Goal(self.target, draws, PILOT_SHARE, reserve=2 * draws)
+        return Goal(self.target, draws, PILOT_SHARE, 2 * draws, descending_share=DESCENDING_SHARE)
 
     @property
     def _capacity(self) -> int:
@@ -123,19 +129,28 @@ class Smc(AbcMethod[SmcState]):
         if size <= 0:
             return None
         size = min(size, largest_batch(pilots.recent[-1], self._capacity))
-        if not self._is_settled(pilots):  # the sample at most doubles between refits
+        if not self._is_settled(pilots):  # the proposal is refitted as the work grows
             least = pilot.schedule_of(run, pilots).least_batch
-            size = min(size, max(sample.simulations, spent / 2, least))
-        bound, deadline = pilots.bound(self.target.kernel), run.budget.deadline(BATCH_SECONDS_SHARE)
-        return StoppingRule(math.ceil(size), bound=bound, deadline=deadline)
+            size = min(size, max(SAMPLING_GROWTH * spent, least))
+        return StoppingRule(
+            math.ceil(size),
+            bound=pilots.pool.bound(self.target.kernel, self._ceiling(pilots, sample)),
+            deadline=run.budget.deadline(BATCH_SECONDS_SHARE),
+        )
+
+    def _ceiling(self, pilots: Pilots, sample: SmcSample) -> float:
+        """The widest tolerance that the sample may yet be reported at."""
+        if self.target.tolerance is None:
+            return min(sample.ceiling, SPARE_WIDTH * pilots.tolerance)
+        return min(sample.ceiling, max(pilots.tolerance, self.target.tolerance))
 
     def _simulations_needed(self, run: Run, pilots: Pilots, sample: SmcSample) -> float:
-        """For now. A budget alone is all needed, unless it has reached an exact match."""
+        """For now. There is no end before the floor, which for a budget alone is an exact match."""
         if pilots.population is None:
             return 0
-        if self.target.tolerance is None and pilots.tolerance > 0:
-            return math.inf
         kernel, floor = self.target.kernel, self.goal.floor
+        if pilots.tolerance > floor:
+            return math.inf
         reached = sample.worth(run.problem, kernel, floor)
         if reached >= self.draws:
             return 0
@@ -156,8 +171,9 @@ class Smc(AbcMethod[SmcState]):
     def _add_to_sample(
         self, run: Run, pilots: Pilots, sample: SmcSample, batch: Batch
     ) -> SmcSample:
-        kernel, tolerance = self.target.kernel, pilots.tolerance
+        kernel, tolerance = self.target.kernel, self._ceiling(pilots, sample)
         rng = generator(run.problem.seed, Purpose.THINNING_SAMPLE, pilots.spent.next_index)
         population = pooled(run.problem.space, sample.population, batch).within(kernel, tolerance)
         population = population.thinned(kernel, tolerance, self._capacity, rng)
-        return SmcSample(population, sample.simulations + batch.simulations, sample.inherited)
+        simulations = sample.simulations + batch.simulations
+        return replace(sample, population=population, simulations=simulations, ceiling=tolerance)

@@ -38,6 +38,7 @@ class SmcSample:
     population: Population | None = None
     simulations: int = 0
     inherited: Inherited | None = None
+    ceiling: float = math.inf  # the widest tolerance at which no particle is missing
 
     @property
     def is_empty(self) -> bool:
@@ -113,7 +114,7 @@ def smc_result(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample, draws: i
 
 
 def _final_tolerance(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample) -> float:
-    """The smallest at which the sample is worth the goal's draws, or else the pilots' own."""
+    """The smallest at which the sample is worth the goal's draws, or else the widest."""
     draws = run.budget.draws_in_time(goal.draws, sample.simulations)
 
     def is_enough(tolerance: float) -> bool:
@@ -121,7 +122,7 @@ def _final_tolerance(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample) ->
 
     if pilots.tolerance <= goal.floor or is_enough(goal.floor):
         return goal.floor
-    tolerances = candidates(sample.tolerances_seen, goal.kernel, pilots.tolerance)
+    tolerances = candidates(sample.tolerances_seen, goal.kernel, sample.ceiling)
     place = min(first_where(tolerances, is_enough), len(tolerances) - 1)
     return max(goal.floor, float(tolerances[place]))
 

@@ -96,7 +96,7 @@ def migrate_smc(run: Run, method: Smc, journal: Journal) -> SmcState | Result:
     inherited = Inherited(
         _with_all_columns(run, last.particles), last.log_weights_with_ties(), widest
     )
-    return SmcState(pilots, SmcSample(None, last.accepted.done, inherited))
+    return SmcState(pilots, SmcSample(None, last.accepted.done, inherited, ceiling=widest))
 
 
 def _with_all_columns(run: Run, particles: Particles) -> Particles:
