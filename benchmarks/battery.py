@@ -9,7 +9,7 @@ from measure import limit
 
 import oddsocks as od
 
-# A fit is wrong if a mean is off by more than this many exact sds, or an sd by more than this factor.
+# A fit is wrong if a mean is off by more than so many exact sds, or an sd by more than this factor.
 LARGEST_SHIFT, LARGEST_FACTOR = 0.75, 1.75
 KNOWN_NOISE_COST = 10
 

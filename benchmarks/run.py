@@ -25,6 +25,8 @@ TOPICS = (
     "summaries",
     "own_models",
     "sequential",
+    "battery",
+    "model_choice",
     "long_runs",
     "footprint",
     "networks",

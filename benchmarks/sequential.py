@@ -8,6 +8,7 @@ from problems import PROBLEMS, crescent
 from scipy import stats
 
 import oddsocks as od
+from oddsocks.posterior.weights import effective_sizes
 
 COST = "simulations an effective draw"
 
@@ -38,7 +39,8 @@ def cost(who, name, fits):
     weights = [np.asarray(w) / np.sum(w) for w in weights]
     squares = np.square(np.concatenate(thetas)).sum(axis=1)
     agree_weighted(f"{who}, {name}", squares, np.concatenate(weights), exact_square(name))
-    return sum(simulations) / sum(1 / (w @ w) for w in weights)
+    sizes = [effective_sizes(x, w).min() for x, w in zip(thetas, weights, strict=True)]
+    return sum(simulations) / sum(sizes)
 
 
 def efficiency(name, most, quick, kernels):
@@ -88,7 +90,7 @@ def accuracy(name, budget, most, observations):
 
 def run(quick):
     yield from efficiency("two_moons", 44, quick, ("default", "local"))
-    yield from efficiency("four_means", 250, quick, ("local",))
+    yield from efficiency("four_means", 290, quick, ("local",))
     if quick:
         return
     for budget, most in {10_000: 0.60, 100_000: 0.54}.items():

@@ -125,7 +125,7 @@ def test_an_impossible_observation_ends_with_the_smallest_distance(method, budge
 
 
 def test_an_impossible_observation_under_the_likelihood(monkeypatch):
-    monkeypatch.setattr(budget, "PATIENCE", 100_000)
+    monkeypatch.setattr("oddsocks.loops.budget.PATIENCE", 100_000)
     sampler = socks(prior={"n_socks": stats.randint(4, 9)})
     with pytest.raises(RuntimeError, match="-inf"):
         sampler.metropolis(10)

@@ -33,11 +33,12 @@ from oddsocks.models.protocols import (
     require,
 )
 from oddsocks.posterior.exact import ExactPosterior
-from oddsocks.posterior.posterior import Posterior, Seed
+from oddsocks.posterior.posterior import Posterior
 from oddsocks.posterior.record import Context
 from oddsocks.priors.prior import PriorLike
 from oddsocks.runtime.workers import WorkerChoice, check_workers
 from oddsocks.validation import (
+    Seed,
     duration,
     fits_in_memory,
     resolve_seed,

@@ -8,25 +8,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from oddsocks.adaptation.importance_proposal import INFLATION
-from oddsocks.adaptation.mixtures import Whitening
 from oddsocks.adaptation.population import Batch, Population, pooled
 from oddsocks.adaptation.tolerances import RUNG, firmness, log_mass, widest_below
 from oddsocks.core.kernel import Kernel
+from oddsocks.core.prior import Space
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.problem import Problem
-from oddsocks.posterior.weights import effective_size
+from oddsocks.loops.proposal import Proposal
 
-NEAR = 0.995  # the share of the widened posterior whose simulations a distance is learned from
+FAR = 0.12  # the share of the recent simulations that a distance is not learned from
 
 
-def near_posterior(latent: np.ndarray, population: Population, stakes: np.ndarray) -> np.ndarray:
-    """Which points to learn from: at least half. Far ones would decide the regression."""
-    from scipy.special import chdtri
-
-    whitening = Whitening.of(population.particles.latent, stakes, effective_size(stakes))
-    squares = (whitening.apply(latent) ** 2).sum(axis=1) / INFLATION
-    return squares <= max(chdtri(latent.shape[1], 1 - NEAR), np.median(squares))
+def near_proposal(space: Space, proposal: Proposal, latent: np.ndarray) -> np.ndarray:
+    """Which points to learn from. A few far ones, as between modes, would decide the regression."""
+    log_prior = -0.5 * (latent[:, ~space.is_flat] ** 2).sum(axis=1)
+    log_densities = log_prior + proposal.log_ratios(space, latent)
+    return log_densities >= np.quantile(log_densities, FAR)
 
 
 def remeasured(problem: Problem, batches: Sequence[Batch], scaling: Scaling) -> Population:

@@ -79,7 +79,7 @@ def accept_reject(
 def finish(run: Run, stage: ImportanceStage, rule: StoppingRule, origin: int) -> Accepted:
     """A whole stage, for a caller that keeps no state along the way."""
     accepted = Accepted(origin)
-    for accepted in accept_reject(run, stage, rule, accepted):  # noqa: B007, B020
+    for accepted in accept_reject(run, stage, rule, accepted):  # noqa: B007
         pass
     return rule.pruned(accepted)
 

@@ -23,7 +23,8 @@ from oddsocks.methods.chain_results import chain_result
 from oddsocks.methods.chain_settings import ChainSettings
 from oddsocks.methods.chains import Chains, Phase, sample, warm_up
 from oddsocks.methods.exact_match import refuse_real_values
-from oddsocks.methods.pilots import Goal, Pilots, explore, pays_for_more_pilots
+from oddsocks.methods.pilots.loop import explore
+from oddsocks.methods.pilots.state import Goal, Pilots, pays_for_more_pilots
 from oddsocks.methods.results import about_target, nothing_accepted
 from oddsocks.methods.screen import rehearsed, screen_shape
 
@@ -79,11 +80,11 @@ class Mcmc(AbcMethod[McmcState]):
         assert chains is not None
         if chains.phase == Phase.BURN_IN:
             steps = self._burn_in(run, chains)
-            for chains in warm_up(run, chains, steps, thin=max(steps, 1)):  # noqa: B020
+            for chains in warm_up(run, chains, steps, thin=max(steps, 1)):
                 yield replace(state, chains=chains)
             chains = self._begin_sampling(run, chains)
 
-        for chains in sample(run, chains, self._sampling_steps(run, chains)):  # noqa: B020
+        for chains in sample(run, chains, self._sampling_steps(run, chains)):
             yield replace(state, chains=chains)
 
     def result(self, run: Run, state: McmcState) -> Result:

@@ -88,7 +88,7 @@ class Metropolis(Method[MetropolisState]):
         while (chains := state.chains) and chains.phase != Phase.SAMPLING:
             steps, tuning = self._length(state, chains), chains.phase == Phase.AXES
             sweep = min(run.problem.space.dimensions, max(steps, 1))
-            for chains in warm_up(run, chains, steps, thin=sweep, tuning=tuning):  # noqa: B020
+            for chains in warm_up(run, chains, steps, thin=sweep, tuning=tuning):
                 yield replace(state, chains=chains)
             if chains.phase == Phase.BURN_IN or warm_up_is_late(run) or not steps:
                 state = replace(state, chains=self._begin_sampling(chains))
@@ -99,7 +99,7 @@ class Metropolis(Method[MetropolisState]):
             yield state
 
         assert chains is not None
-        for chains in sample(run, chains, self.draws * chains.thin):  # noqa: B020
+        for chains in sample(run, chains, self.draws * chains.thin):
             yield replace(state, chains=chains)
 
     def result(self, run: Run, state: MetropolisState) -> Result:
@@ -231,12 +231,12 @@ def _search(run: Run, search: Accepted, chains: int) -> Iterator[Accepted]:
         math.inf,
         deadline=run.budget.deadline(SEARCH_SECONDS_SHARE),
     )
-    for search in accept_reject(run, stage, first, search):  # noqa: B020
+    for search in accept_reject(run, stage, first, search):
         yield search
     if search.hits and search.done <= first.simulations:
         return
     longer = StoppingRule(run.budget.simulations, math.inf, hits=chains)
-    for search in accept_reject(run, stage, longer, search):  # noqa: B020
+    for search in accept_reject(run, stage, longer, search):
         yield search
         if not search.hits and run.budget.out_of_patience(search.done, search.done):
             return

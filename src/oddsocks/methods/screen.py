@@ -18,7 +18,8 @@ from oddsocks.loops.chains import ScreenShape
 from oddsocks.loops.particles import Particles
 from oddsocks.loops.proposal import blend
 from oddsocks.loops.run import Run, open_run
-from oddsocks.methods.pilots import Goal, Pilots, explore
+from oddsocks.methods.pilots.loop import explore
+from oddsocks.methods.pilots.state import Goal, Pilots
 from oddsocks.models.protocols import Simulates
 
 REHEARSAL = 40_000  # simulations of the surrogate, at most

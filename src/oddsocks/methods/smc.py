@@ -18,10 +18,11 @@ from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.accepted import StoppingRule
 from oddsocks.loops.budget import Spent
 from oddsocks.loops.run import Run
-from oddsocks.methods import pilots as pilot
 from oddsocks.methods.base import AbcMethod, Result, Steps
 from oddsocks.methods.exact_match import refuse_real_values
-from oddsocks.methods.pilots import Goal, Pilots
+from oddsocks.methods.pilots.loop import close_batch, explore, simulate_batch
+from oddsocks.methods.pilots.state import Goal, Pilots, pays_for_more_pilots, schedule_of
+from oddsocks.methods.pilots.updates import POOL_SIZE, add_to_pool, lower_tolerance, refit_proposal
 from oddsocks.methods.results import nothing_accepted
 from oddsocks.methods.smc_sample import SmcSample, smc_result
 
@@ -63,16 +64,16 @@ class Smc(AbcMethod[SmcState]):
     def steps(self, run: Run, state: SmcState) -> Steps[SmcState]:
         pilots, sample = state.pilots, state.sample
         if sample is None:
-            for pilots in pilot.explore(run, self.goal, pilots):  # noqa: B020
+            for pilots in explore(run, self.goal, pilots):
                 yield SmcState(pilots)
             if self._is_hopeless(run, pilots):
                 return
             pilots, sample = replace(pilots, learning=False), SmcSample()
 
         while (rule := self._next_batch(run, pilots, sample)) is not None:
-            for pilots in pilot.simulate_batch(run, pilots, rule, "smc"):  # noqa: B020
+            for pilots in simulate_batch(run, pilots, rule, "smc"):
                 yield SmcState(pilots, sample)
-            pilots, batch = pilot.close_batch(run, pilots)
+            pilots, batch = close_batch(run, pilots)
             pilots = self._adapt(run, pilots, batch)
             sample = self._add_to_sample(run, pilots, sample, batch)
             yield SmcState(pilots, sample)
@@ -80,8 +81,8 @@ class Smc(AbcMethod[SmcState]):
     def result(self, run: Run, state: SmcState) -> Result:
         pilots, sample = state.pilots, state.sample or SmcSample()
         if pilots.under_way is not None and pilots.under_way.done:  # it was stopped within a batch
-            pilots, batch = pilot.close_batch(run, pilots)
-            pilots = pilot.add_to_pool(run, self.goal, pilots, batch)
+            pilots, batch = close_batch(run, pilots)
+            pilots = add_to_pool(run, self.goal, pilots, batch)
             if state.sample is not None:
                 sample = self._add_to_sample(run, pilots, sample, batch)
         if sample.is_empty:  # the pilots are all that there is
@@ -99,7 +100,7 @@ class Smc(AbcMethod[SmcState]):
             if self.target.tolerance > kept:  # the particles out there were dropped
                 return None
             return replace(state, pilots=replace(pilots, learning=False))
-        much_more = pilot.pays_for_more_pilots(run, self.goal, pilots, pilots.total_spent)
+        much_more = pays_for_more_pilots(run, self.goal, pilots, pilots.total_spent)
         if self.target.learns_distance and much_more and state.sample is not None:
             # Nearer the posterior, another distance is best. The sample is then of no use.
             pilots = replace(pilots, spent=pilots.total_spent, under_way=None, recent=())
@@ -113,7 +114,7 @@ class Smc(AbcMethod[SmcState]):
 
     @property
     def _capacity(self) -> int:
-        return max(PARTICLES_FOR_A_DRAW * self.draws, pilot.POOL_SIZE)
+        return max(PARTICLES_FOR_A_DRAW * self.draws, POOL_SIZE)
 
     def _is_hopeless(self, run: Run, pilots: Pilots) -> bool:
         return not run.budget.limited and not pilots.has_hit(self.target)
@@ -130,7 +131,7 @@ class Smc(AbcMethod[SmcState]):
             return None
         size = min(size, largest_batch(pilots.recent[-1], self._capacity))
         if not self._is_settled(pilots):  # the proposal is refitted as the work grows
-            least = pilot.schedule_of(run, pilots).least_batch
+            least = schedule_of(run, pilots).least_batch
             size = min(size, max(SAMPLING_GROWTH * spent, least))
         return StoppingRule(
             math.ceil(size),
@@ -164,9 +165,9 @@ class Smc(AbcMethod[SmcState]):
     def _adapt(self, run: Run, pilots: Pilots, batch: Batch) -> Pilots:
         if self._is_settled(pilots):
             return pilots
-        pilots = pilot.add_to_pool(run, self.goal, pilots, batch)
-        pilots = pilot.lower_tolerance(run, self.goal, pilots)
-        return pilot.refit_proposal(run, self.goal, pilots)
+        pilots = add_to_pool(run, self.goal, pilots, batch)
+        pilots = lower_tolerance(run, self.goal, pilots)
+        return refit_proposal(run, self.goal, pilots)
 
     def _add_to_sample(
         self, run: Run, pilots: Pilots, sample: SmcSample, batch: Batch

@@ -18,7 +18,7 @@ from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import PRIOR
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import Result
-from oddsocks.methods.pilots import Goal, Pilots, StageRecord
+from oddsocks.methods.pilots.state import Goal, Pilots, StageRecord
 from oddsocks.methods.results import about_run, about_target, budget_gave, matches_of, values_of
 from oddsocks.posterior.sample import WeightedSample
 from oddsocks.posterior.weights import effective_size, effective_sizes, resample

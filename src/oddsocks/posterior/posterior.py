@@ -23,9 +23,7 @@ from oddsocks.posterior.report import SummaryTable
 from oddsocks.posterior.sample import Statistic, WeightedSample, central
 from oddsocks.posterior.storage import write_posterior
 from oddsocks.printing import Printable, PrintedTable
-from oddsocks.validation import resolve_seed
-
-Seed = int | np.random.Generator | np.random.SeedSequence | None
+from oddsocks.validation import Seed, resolve_seed
 
 
 class Posterior(Printable):

@@ -53,7 +53,7 @@ def too_wide(sample: WeightedSample, matches: Matches, free: tuple[str, ...]) ->
         return None
     name = names[unexplained.argmin()]
     return (
-        f"the tolerance that the budget allowed makes the posterior of {name} at least "
+        f"the tolerance that the budget allowed makes the posterior of {name} about "
         f"{ratio:,.1f} times as wide as the data would: raise simulations, pass a summary of "
         "fewer numbers, or try post.adjust()"
     )
@@ -68,16 +68,21 @@ def _rows_to_read(matches: Matches) -> slice:
 def _unexplained_shares(
     features: np.ndarray, targets: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Of each target's variance, by the leave-one-out error of its best ridge regression."""
+    """Of each target's variance, by the ridge regression with the least leave-one-out error.
+
+    That error includes the coefficients' own, which the share returned does not.
+    """
     x, y = _standardised(features, weights), _standardised(targets, weights)
     variances, axes = np.linalg.eigh(x.T @ x)
     components = x @ axes
-    best = np.ones(y.shape[1])
+    errors, shares = [], []
     for ridge in RIDGES:
         shrunk = components / (variances.clip(min=0) + ridge)
-        leverages = (shrunk * components).sum(axis=1) + weights
-        residuals = (y - shrunk @ (components.T @ y)) / (1 - leverages[:, None]).clip(min=1e-9)
-        best = np.minimum(best, (residuals**2).sum(axis=0))
+        freedom = (1 - weights - (shrunk * components).sum(axis=1)).clip(min=1e-9)  # of each row
+        squares = (y - shrunk @ (components.T @ y)) ** 2
+        errors.append(freedom**-2 @ squares)
+        shares.append(freedom**-1 @ squares)
+    best = np.take_along_axis(np.array(shares), np.argmin(errors, axis=0)[None], axis=0)[0]
     return np.where(y.any(axis=0), best, 1)
 
 

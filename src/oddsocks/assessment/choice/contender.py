@@ -11,7 +11,7 @@ import numpy as np
 from oddsocks.adaptation import importance_proposal
 from oddsocks.adaptation.distance import FEWEST_ROWS, most_rows
 from oddsocks.adaptation.population import Batch, Population
-from oddsocks.adaptation.relearning import matching_tolerance, near_posterior, remeasured
+from oddsocks.adaptation.relearning import matching_tolerance, near_proposal, remeasured
 from oddsocks.adaptation.schedule import LEAST_FIRM, Schedule
 from oddsocks.adaptation.tolerances import RUNG, log_mass
 from oddsocks.core.kernel import Kernel
@@ -98,8 +98,7 @@ class Contender:
         if not self.posterior or self.tolerance == math.inf:
             return particles
         if particles.dimensions:
-            stakes = self.posterior.stakes(UNIFORM, self.tolerance)
-            return particles[near_posterior(particles.latent, self.posterior, stakes)]
+            return particles[near_proposal(self.run.problem.space, self.proposal, particles.latent)]
         distances = self.run.problem.abc_metric.distances(particles.summaries, scaling)
         return particles[np.argsort(distances)[: max(2 * len(self.posterior), FEWEST_ROWS)]]
 

@@ -21,7 +21,7 @@ from oddsocks.methods.chain_results import runs_of
 from oddsocks.methods.chains import Chains, Phase
 from oddsocks.methods.mcmc import Mcmc, McmcState, fitted_moves
 from oddsocks.methods.metropolis import Metropolis, MetropolisState
-from oddsocks.methods.pilots import Goal, Pilots
+from oddsocks.methods.pilots.state import Goal, Pilots
 
 # From a budget, the tolerance was the one that would give so many hits, at no more than this rate.
 FEWEST_HITS, LARGEST_HIT_RATE = 4000, 0.4

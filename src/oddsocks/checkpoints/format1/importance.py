@@ -18,7 +18,7 @@ from oddsocks.loops.budget import Spent
 from oddsocks.loops.particles import Particles
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import Result
-from oddsocks.methods.pilots import StageRecord
+from oddsocks.methods.pilots.state import StageRecord
 from oddsocks.methods.rejection import Rejection, RejectionState
 from oddsocks.methods.results import about_run, about_target, budget_gave, matches_of, values_of
 from oddsocks.methods.smc import Smc, SmcState

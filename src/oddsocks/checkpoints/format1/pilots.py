@@ -10,7 +10,8 @@ from oddsocks.checkpoints.format1.journal import Journal, Sweep, spent_on
 from oddsocks.core.kernel import Kernel, log_kernels
 from oddsocks.loops.budget import Spent
 from oddsocks.loops.run import Run
-from oddsocks.methods.pilots import Goal, Pilots, StageRecord, lower_tolerance, refit_proposal
+from oddsocks.methods.pilots.state import Goal, Pilots, StageRecord
+from oddsocks.methods.pilots.updates import lower_tolerance, refit_proposal
 from oddsocks.posterior.weights import effective_size
 
 MARGIN = 2  # on the draws that a stage's tolerance must leave affordable

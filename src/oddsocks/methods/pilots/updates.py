@@ -1,0 +1,157 @@
+"""What the pilots learn from a batch: the distance, the tolerance and the proposal."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from oddsocks.adaptation import importance_proposal
+from oddsocks.adaptation.distance import learn_distance, moment_targets, most_rows
+from oddsocks.adaptation.population import Batch, pooled
+from oddsocks.adaptation.relearning import matching_tolerance, near_proposal, remeasured
+from oddsocks.adaptation.schedule import Schedule
+from oddsocks.adaptation.tolerances import (
+    efficiency,
+    firmness,
+    is_firm_floor,
+    log_mass,
+    rung_below,
+    wary_firmness,
+)
+from oddsocks.core.kernel import Kernel, log_kernels
+from oddsocks.core.streams import Purpose, generator
+from oddsocks.distances.scaling import Scaling
+from oddsocks.loops.proposal import Proposal
+from oddsocks.loops.run import Run
+from oddsocks.methods.pilots.state import Goal, Pilots, StageRecord, schedule_of
+from oddsocks.posterior.weights import effective_size
+
+POOL_SIZE = 5000  # particles that thinning leaves
+WINDOW = 5  # recent batches that a distance is learned from
+MARGIN = 1.5  # on the draws that a tolerance must leave affordable
+ENOUGH_TO_PRICE = 0.5  # the share of a firm size that shows what a tolerance would cost
+HEAD_START = 20  # rungs that may be taken at once after a first proposal other than the prior
+
+
+def add_to_pool(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
+    rng = generator(run.problem.seed, Purpose.THINNING_PILOTS, pilots.spent.next_index)
+    population = pooled(run.problem.space, pilots.population, batch)
+    population = population.within(goal.kernel, pilots.tolerance)
+    population = population.thinned(goal.kernel, pilots.tolerance, POOL_SIZE, rng)
+    return replace(pilots, population=population, recent=(batch,))
+
+
+def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
+    metric, recent = run.problem.abc_metric, (*pilots.recent, batch)[-WINDOW:]
+    summaries = np.concatenate([batch.particles.summaries for batch in recent])
+    latent = np.concatenate([batch.particles.latent for batch in recent])
+    if len(summaries) < 2:  # nearly every simulation has failed
+        return add_to_pool(run, goal, pilots, batch)
+    if pilots.proposal.gaussians:
+        near = near_proposal(run.problem.space, pilots.proposal, latent)
+        summaries, latent = summaries[near], latent[near]
+    scaling = learn_distance(metric, summaries, moment_targets(latent))
+    # Past this size, keeping whole batches would make memory follow the simulations.
+    pilots = replace(pilots, recent=recent, learning=batch.simulations < most_rows(metric))
+    return _with_distance(run, goal, pilots, scaling)
+
+
+def _with_distance(run: Run, goal: Goal, pilots: Pilots, scaling: Scaling) -> Pilots:
+    """The recent batches under `scaling`, at a tolerance that accepts as much of the prior."""
+    population, tolerance = remeasured(run.problem, pilots.recent, scaling), math.inf
+    if pilots.tolerance < math.inf:
+        mass = log_mass(pilots.pool, goal.kernel, pilots.tolerance)
+        firm = schedule_of(run, pilots).firm / 2
+        tolerance = matching_tolerance(population, goal.kernel, mass, firm)
+    return replace(
+        pilots,
+        scaling=scaling,
+        tolerance=tolerance,
+        population=population.within(goal.kernel, tolerance),
+        closest=float(population.particles.distance.min(initial=math.inf)),
+    )
+
+
+def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
+    """To the floor, or else the lowest of the next rungs, if that is firm and affordable."""
+    if pilots.tolerance <= goal.floor:
+        return pilots
+    population, kernel, schedule = pilots.pool, goal.kernel, schedule_of(run, pilots)
+    arrived = is_firm_floor(population, kernel, pilots.tolerance, goal.floor, schedule.firm)
+    if arrived and _affords(run, goal, pilots, goal.floor):
+        return _lowered(pilots, kernel, goal.floor)
+
+    # While learning, the pool is of too few batches to search for a tail in.
+    judge = firmness if pilots.learning else wary_firmness
+    too_dear = False
+    for lower in _next_rungs(goal, pilots, schedule):
+        firm = judge(population, kernel, lower)
+        priced = firm >= ENOUGH_TO_PRICE * schedule.firm
+        too_dear = priced and not _affords(run, goal, pilots, lower)
+        if firm >= schedule.firm and not too_dear:
+            return _lowered(pilots, kernel, lower)
+    return replace(pilots, unaffordable=pilots.unaffordable + 1 if too_dear else 0)
+
+
+def _lowered(pilots: Pilots, kernel: Kernel, tolerance: float) -> Pilots:
+    return replace(
+        pilots,
+        tolerance=tolerance,
+        population=pilots.pool.within(kernel, tolerance),
+        lowered_at=pilots.spent.simulations,
+        unaffordable=0,
+    )
+
+
+def _next_rungs(goal: Goal, pilots: Pilots, schedule: Schedule) -> list[float]:
+    """The lowest first."""
+    informed = not pilots.history and bool(pilots.recent[-1].proposal.gaussians)
+    counts = range(1, 1 + (HEAD_START if informed else schedule.rungs))
+    rungs = [rung_below(pilots.pool, goal.kernel, pilots.tolerance, count) for count in counts]
+    return sorted({max(rung, goal.floor) for rung in rungs if rung is not None})
+
+
+def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
+    """Whether the budget has the goal's draws there, by this proposal or by one fitted there."""
+    spent = pilots.spent.simulations
+    total = run.budget.total(spent)
+    # The pilots are taken to spend as much again, if their allowance has room for that.
+    left = total - max(spent, min(goal.allowance(total), 2 * spent))
+    wanted = MARGIN * run.budget.draws_in_time(goal.draws, total)
+    firm = max(firmness(pilots.pool, goal.kernel, tolerance), 1)
+
+    def suffices(proposal: Proposal) -> bool:
+        draws_for_each = efficiency(run.problem, pilots.pool, goal.kernel, proposal)(tolerance)
+        return left * draws_for_each * importance_proposal.on_new_draws(proposal, firm) >= wanted
+
+    return suffices(pilots.proposal) or suffices(_fitted(run, goal, pilots, [tolerance]))
+
+
+def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
+    """While the tolerance is stalled, the next rung gets as much say as it does."""
+    tolerances = [pilots.tolerance]
+    if not pilots.descending and pilots.tolerance > goal.floor:
+        lower = rung_below(pilots.pool, goal.kernel, pilots.tolerance)
+        if lower is not None:
+            tolerances.append(max(lower, goal.floor))
+    return replace(pilots, proposal=_fitted(run, goal, pilots, tolerances))
+
+
+def _fitted(run: Run, goal: Goal, pilots: Pilots, tolerances: list[float]) -> Proposal:
+    population, particles = pilots.pool, pilots.pool.particles
+    # The stakes in the variances reach out for a tail, and those in the means keep the bulk served.
+    parts = [population.stakes(goal.kernel, h, power) for h in tolerances for power in (1, 2)]
+    stakes = np.sum([part / part.sum() for part in parts if part.any()], axis=0)
+    log_kernel = log_kernels(goal.kernel, particles.distance, tolerances[0])
+    rng = generator(run.problem.seed, Purpose.CLUSTERING, pilots.spent.next_index)
+    return importance_proposal.refit(
+        pilots.proposal, run.problem.space, particles.latent, stakes, log_kernel, rng
+    )
+
+
+def record_stage(goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
+    weights = pilots.pool.weights(goal.kernel, pilots.tolerance)
+    record = StageRecord(pilots.tolerance, batch.simulations, len(weights), effective_size(weights))
+    return replace(pilots, history=(*pilots.history, record))
