@@ -3,9 +3,12 @@
 import re
 import runpy
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
+
+import oddsocks as od
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -26,10 +29,24 @@ def needs(code):
         pytest.importorskip("torch")
 
 
+def run_block(code, name, namespace):
+    """It must give the warnings that its `# warns: <words>` comments announce, and no others."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", od.SamplingWarning)
+        exec(compile(code, name, "exec"), namespace)
+    given = [str(each.message) for each in caught if each.category is od.SamplingWarning]
+    announced = re.findall(r"# warns: (.*)", code)
+    assert len(given) == len(announced), given
+    for words, message in zip(announced, given, strict=True):
+        assert words in message
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_page(page, capsys):
-    needs(code := "\n".join(blocks(page, "python")))
-    exec(compile(code, page.name, "exec"), {"__name__": "page"})
+    needs("\n".join(blocks(page, "python")))
+    namespace = {"__name__": "page"}
+    for code in blocks(page, "python"):
+        run_block(code, page.name, namespace)
     printed = capsys.readouterr().out
     assert all(shown in printed for shown in blocks(page, "text"))
 
