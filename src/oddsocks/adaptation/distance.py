@@ -13,12 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsocks.distances.features import (
-    MOST_GROUPS,
-    ROWS_FOR_A_GROUP,
-    features_of,
-    groupings,
-)
+from oddsocks.distances.features import MOST_GROUPS, ROWS_FOR_A_GROUP, feature_sets
 from oddsocks.distances.metric import Metric
 from oddsocks.distances.robust import centre_and_scale
 from oddsocks.distances.scaling import Projection, Scaling
@@ -28,8 +23,9 @@ from oddsocks.distances.scaling import Projection, Scaling
 FLOOR = 0.1
 # A regression knows nothing of summaries beyond those that it saw, where a square can cancel a sum
 # and make a false mode. So past this score, about 3 sds, a summary also counts by itself.
-REACH = 1.5
+REACH = 0.95
 FEWEST_ROWS = 300
+FEWEST_AMPLE, AMPLE = 3000, 25  # rows, and times those wanted
 MOST_ROWS = 20_000
 MOST_NUMBERS = 2**22
 MOST_CROSSED = 4  # parameters whose products are targets. With more, only their squares are
@@ -54,7 +50,10 @@ def learn_distance(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -
     centre, scale = centre_and_scale(rows)
     inverse_scale = metric.present / scale
     scores, white = np.arcsinh((rows - centre) * inverse_scale), whitened(targets)
-    fits = [_correlate(scores, groups, white) for groups in groupings(*summaries.shape[::-1])]
+    fits = [
+        _correlate(groups, features, white)
+        for groups, features in feature_sets(scores, len(summaries))
+    ]
     _, groups, directions = max(fits, key=lambda fit: fit.information)
 
     weights, count = np.linalg.norm(directions, axis=0), groups[-1] + 1
@@ -90,6 +89,11 @@ def most_rows(metric: Metric) -> int:
     return int(np.clip(MOST_NUMBERS // metric.form.size, 100, MOST_ROWS))
 
 
+def ample_rows(metric: Metric) -> int:
+    """A batch so large shows that the tolerance has long been falling slowly, if at all."""
+    return min(max(FEWEST_AMPLE, AMPLE * rows_wanted(metric)), most_rows(metric))
+
+
 def rows_wanted(metric: Metric) -> int:
     """Simulations that give every summary a coefficient of its own, with as many to spare."""
     return 2 * ROWS_FOR_A_GROUP * min(metric.form.size, MOST_GROUPS)
@@ -111,9 +115,8 @@ class _Correlation(NamedTuple):
     directions: np.ndarray  # weighted: a row for each that correlates more than noise would
 
 
-def _correlate(scores: np.ndarray, groups: np.ndarray, targets: np.ndarray) -> _Correlation:
-    """The first row of `scores` is the observed one."""
-    rows = features_of(scores, groups)
+def _correlate(groups: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> _Correlation:
+    """The first of the `rows` of features is the observed one."""
     observed, features = rows[0], rows[1:]
     count = len(features)
     mean, sd = features.mean(axis=0), features.std(axis=0)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from enum import StrEnum, unique
+from functools import lru_cache
 
 import numpy as np
 
@@ -46,6 +47,7 @@ class Purpose(StrEnum):
     INITIAL_WEIGHTS = "initial weights"
 
 
+@lru_cache(maxsize=64)  # each block of a fit asks for several
 def stream_key(seed: int, purpose: Purpose) -> int:
     """The key that the core combines with an index. See random.pxd."""
     return int.from_bytes(hashlib.blake2b(f"{purpose} {seed}".encode(), digest_size=8).digest())

@@ -6,6 +6,8 @@ products of neighbours tell of dependence, which is all that some series hold.
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 
 ROWS_FOR_A_GROUP = 10
@@ -14,21 +16,22 @@ COARSER = 4  # the factor between one grouping's count of groups and the next on
 LAGS = 3
 
 
-def groupings(summaries: int, rows: int) -> list[np.ndarray]:
-    """Ways for neighbouring summaries to share a coefficient, as the group of each summary.
+def feature_sets(scores: np.ndarray, rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For several ways in which neighbouring summaries can share a coefficient: (groups, features).
 
-    The first is the finest that so many rows can bear, and the last has one group.
+    `groups` has the group of each summary, from as many as `rows` can bear down to one. A row of
+    `features` has the sums within the groups, the sums of squares, and the lagged products.
     """
-    counts = [max(min(summaries, MOST_GROUPS, rows // ROWS_FOR_A_GROUP), 1)]
-    while counts[-1] > 1:
-        counts.append(max(counts[-1] // COARSER, 1))
-    return [np.arange(summaries) * count // summaries for count in counts]
-
-
-def features_of(scores: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """For each row: its sums within the groups, its sums of squares, and its lagged products."""
-    starts = np.flatnonzero(np.diff(groups, prepend=-1))
-    sums = [np.add.reduceat(power, starts, axis=1) for power in (scores, scores**2)]
-    lags = range(1, min(LAGS + 1, scores.shape[1]))
+    summaries = scores.shape[1]
+    lags = range(1, min(LAGS + 1, summaries))
     products = [np.einsum("ij,ij->i", scores[:, lag:], scores[:, :-lag]) for lag in lags]
-    return np.column_stack([*sums, *products])
+    groups, sums = np.arange(summaries), [scores, scores**2]
+    count = max(min(summaries, MOST_GROUPS, rows // ROWS_FOR_A_GROUP), 1)
+    while True:
+        merged = np.arange(sums[0].shape[1]) * count // sums[0].shape[1]
+        starts = np.flatnonzero(np.diff(merged, prepend=-1))
+        groups, sums = merged[groups], [np.add.reduceat(part, starts, axis=1) for part in sums]
+        yield groups, np.column_stack([*sums, *products])
+        if count == 1:
+            return
+        count = max(count // COARSER, 1)

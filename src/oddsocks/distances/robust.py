@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-LINEAR_RANGE = 2  # median absolute deviations, beyond which a value counts by its logarithm
+LINEAR_RANGE = 4  # median absolute deviations, beyond which a value counts by its logarithm
+ENOUGH_ROWS = 2000  # for a median
 ROUNDING_ERROR = 1e-14
 
 
@@ -28,4 +29,5 @@ def compressed(rows: np.ndarray) -> np.ndarray:
 
 
 def _median(rows: np.ndarray) -> np.ndarray:
+    rows = rows[:: len(rows) // ENOUGH_ROWS + 1]
     return np.partition(rows, len(rows) // 2, axis=0)[len(rows) // 2]

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from oddsocks.distances.features import features_of, groupings
+from oddsocks.distances.features import feature_sets
 from oddsocks.distances.robust import compressed
 from oddsocks.distances.scaling import Scaling
 from oddsocks.posterior.record import Matches
@@ -46,7 +46,7 @@ def too_wide(sample: WeightedSample, matches: Matches, free: tuple[str, ...]) ->
     parameters = np.hstack([sample.values[name][rows].reshape(len(offsets), -1) for name in free])
     parameters = parameters.clip(*np.quantile(parameters, [OUTLYING, 1 - OUTLYING], axis=0))
     scores, weights = compressed(offsets), weights / weights.sum()
-    regressions = [features_of(scores, groups) for groups in groupings(*scores.shape[::-1])]
+    regressions = [features for _, features in feature_sets(scores, len(scores))]
     unexplained = np.min([_unexplained_shares(x, parameters, weights) for x in regressions], axis=0)
     ratio = 1 / math.sqrt(max(unexplained.min(), 1e-6))
     if ratio <= WIDEST:

@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsocks.adaptation.distance import whitened
 from oddsocks.assessment.choice.logistic import Terms
-from oddsocks.distances.features import ROWS_FOR_A_GROUP, features_of, groupings
+from oddsocks.distances.features import ROWS_FOR_A_GROUP, feature_sets
 from oddsocks.distances.robust import centre_and_scale, compressed
 
 LINEAR_RANGE = 3  # robust scales, beyond which a summary counts by its logarithm
@@ -37,8 +37,7 @@ def terms_of(summaries: np.ndarray, classes: np.ndarray) -> list[Terms]:
         ]
     else:
         rows = min(len(scores) // ROWS_FOR_A_COLUMN, MOST_GROUPS * ROWS_FOR_A_GROUP)
-        groups = groupings(scores.shape[1], rows)[0]
-        features = features_of(scores, groups)
+        groups, features = next(feature_sets(scores, rows))
         white = whitened(features[:, : groups[-1] + 1])
         blocks = [Terms(whitened(features), CURVATURE_SD)]
     return [*blocks, Terms(_shapes(summaries), CURVATURE_SD), Terms(_bumps(white), DETAIL_SD)]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from oddsocks.adaptation import importance_proposal
-from oddsocks.adaptation.distance import learn_distance, moment_targets, most_rows
+from oddsocks.adaptation.distance import ample_rows, learn_distance, moment_targets
 from oddsocks.adaptation.population import Batch, pooled
 from oddsocks.adaptation.relearning import matching_tolerance, near_proposal, remeasured
 from oddsocks.adaptation.schedule import Schedule
@@ -53,8 +54,8 @@ def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilo
         near = near_proposal(run.problem.space, pilots.proposal, latent)
         summaries, latent = summaries[near], latent[near]
     scaling = learn_distance(metric, summaries, moment_targets(latent))
-    # Past this size, keeping whole batches would make memory follow the simulations.
-    pilots = replace(pilots, recent=recent, learning=batch.simulations < most_rows(metric))
+    # Learning has to end, or its time and the whole batches that it keeps would grow without end.
+    pilots = replace(pilots, recent=recent, learning=batch.simulations < ample_rows(metric))
     return _with_distance(run, goal, pilots, scaling)
 
 
@@ -85,13 +86,16 @@ def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
 
     # While learning, the pool is of too few batches to search for a tail in.
     judge = firmness if pilots.learning else wary_firmness
-    too_dear = False
-    for lower in _next_rungs(goal, pilots, schedule):
-        firm = judge(population, kernel, lower)
+    reached, too_dear = None, False
+    for rung in _next_rungs(goal, pilots, schedule):
+        firm = judge(population, kernel, rung)
         priced = firm >= ENOUGH_TO_PRICE * schedule.firm
-        too_dear = priced and not _affords(run, goal, pilots, lower)
-        if firm >= schedule.firm and not too_dear:
-            return _lowered(pilots, kernel, lower)
+        too_dear = priced and not _affords(run, goal, pilots, rung)
+        if too_dear or firm < schedule.firm:
+            break
+        reached = rung
+    if reached is not None:
+        return _lowered(pilots, kernel, reached)
     return replace(pilots, unaffordable=pilots.unaffordable + 1 if too_dear else 0)
 
 
@@ -105,12 +109,12 @@ def _lowered(pilots: Pilots, kernel: Kernel, tolerance: float) -> Pilots:
     )
 
 
-def _next_rungs(goal: Goal, pilots: Pilots, schedule: Schedule) -> list[float]:
-    """The lowest first."""
+def _next_rungs(goal: Goal, pilots: Pilots, schedule: Schedule) -> Iterator[float]:
     informed = not pilots.history and bool(pilots.recent[-1].proposal.gaussians)
-    counts = range(1, 1 + (HEAD_START if informed else schedule.rungs))
-    rungs = [rung_below(pilots.pool, goal.kernel, pilots.tolerance, count) for count in counts]
-    return sorted({max(rung, goal.floor) for rung in rungs if rung is not None})
+    for count in range(1, 1 + (HEAD_START if informed else schedule.rungs)):
+        rung = rung_below(pilots.pool, goal.kernel, pilots.tolerance, count)
+        if rung is not None:
+            yield max(rung, goal.floor)
 
 
 def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
@@ -130,12 +134,14 @@ def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
 
 
 def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
-    """While the tolerance is stalled, the next rung gets as much say as it does."""
+    """If the tolerance has stalled, the proposal looks ahead to the next rung."""
     tolerances = [pilots.tolerance]
     if not pilots.descending and pilots.tolerance > goal.floor:
         lower = rung_below(pilots.pool, goal.kernel, pilots.tolerance)
         if lower is not None:
-            tolerances.append(max(lower, goal.floor))
+            # Prices are cautious, so a budget usually ends near the first rung that seemed too dear.
+            kept = [] if pilots.unaffordable else tolerances
+            tolerances = [*kept, max(lower, goal.floor)]
     return replace(pilots, proposal=_fitted(run, goal, pilots, tolerances))
 
 
