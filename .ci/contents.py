@@ -5,6 +5,8 @@ import sys
 import tarfile
 import zipfile
 
+C_LEVEL = (".c", ".h", ".pxd", ".pyx")
+
 tracked = subprocess.check_output(["git", "ls-files"], text=True).splitlines()
 sdist, *wheels = sys.argv[1:]
 with tarfile.open(sdist) as archive:
@@ -16,8 +18,10 @@ for wheel in wheels:
     with zipfile.ZipFile(wheel) as archive:
         held = set(archive.namelist())
     wanted = {name for name in sources if name.endswith((".py", ".pyi", "py.typed"))}
+    contracts = {name for name in sources if name.startswith("oddsocks/core/")}
+    wanted |= {name for name in contracts if name.endswith((".pxd", "portable.h"))}
     binary = ".pyd" if "-win" in wheel else ".abi3.so"
     wanted |= {name.removesuffix(".pyx") + binary for name in sources if name.endswith(".pyx")}
     faults += [f"{wheel} lacks {name}" for name in sorted(wanted - held)]
-    faults += [f"{wheel} holds {name}" for name in held if name.endswith((".c", ".h", ".pyx"))]
+    faults += [f"{wheel} holds {name}" for name in sorted(held - wanted) if name.endswith(C_LEVEL)]
 sys.exit("\n".join(faults) or None)

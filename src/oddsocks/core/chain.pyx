@@ -82,7 +82,8 @@ cdef class ChainLoop:
         self.kernel = kernel
         self.tolerance = tolerance
         self.current = current
-        self.candidate = np.tile(current, 2)  # the spare half keeps other threads off its cache line
+        # The spare half keeps other threads off its cache line.
+        self.candidate = np.tile(current, 2)
         self.counts = counts
         self.simulation_key = simulation_key
         self.acceptance_key = acceptance_key

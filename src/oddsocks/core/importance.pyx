@@ -25,7 +25,7 @@ cdef class ImportanceLoop:
     cdef readonly Rows accepted
     cdef readonly Rows failed  # each one's index, and then its theta
     cdef readonly int64_t index  # the next to run
-    cdef readonly double closest
+    cdef readonly double closest  # the smallest distance so far. None that might beat it is stopped
     cdef Candidates candidates
     cdef Scorer scorer
     cdef Watch watch
@@ -39,7 +39,6 @@ cdef class ImportanceLoop:
                  *, Kernel kernel, double bound, double tolerance, double closest,
                  uint64_t simulation_key, uint64_t acceptance_key, bint keep_latent,
                  bint keep_summaries):
-        """`closest` is the smallest distance so far. No simulation that might beat it is stopped."""
         self.candidates = candidates
         self.scorer = scorer
         self.watch = watch
@@ -104,7 +103,8 @@ cdef class ImportanceLoop:
         )
         for i in range(count):
             if not distances[i] > farthest:
-                self.decide(self.index + i, skipped + i, i, distances[i], self.stretch(self.index + i))
+                self.decide(self.index + i, skipped + i, i, distances[i],
+                            self.stretch(self.index + i))
         self.index = end
         return self.watch.spend(count)
 

@@ -19,8 +19,8 @@ cdef enum:
 
 @cython.final
 cdef class Mixture:
+    """Each sequence has one entry for each Gaussian. What `shares` leave goes to the prior."""
     def __init__(self, Space space, shares=(), actives=(), means=(), roots=()):
-        """One entry of each for each Gaussian. What `shares` leave goes to the prior."""
         cdef double total = 0
         self.space = space
         self.white = np.empty(space.dimensions + 1)

@@ -54,13 +54,13 @@ cdef inline int64_t draw_socks(Rng* rng, uint64_t n, uint64_t pairs, uint64_t dr
 
 @cython.final
 cdef class Urn(Simulator):
+    """`n_socks` and `prop_pairs` are places in theta."""
     cdef int64_t picked
     cdef Py_ssize_t n_socks, prop_pairs
     cdef bint nearest
     cdef Rows outputs
 
     def __init__(self, int64_t picked, bint nearest, Py_ssize_t n_socks, Py_ssize_t prop_pairs):
-        """`n_socks` and `prop_pairs` are places in theta."""
         self.size = 2
         self.picked = picked
         self.nearest = nearest
@@ -94,12 +94,12 @@ cdef class Urn(Simulator):
 
 @cython.final
 cdef class UrnLikelihood(Likelihood):
+    """An observed count of -1 is a gap."""
     cdef int64_t picked, singles, pairs
     cdef Py_ssize_t n_socks, prop_pairs
     cdef bint nearest
 
     def __init__(self, Urn urn, int64_t singles, int64_t pairs):
-        """An observed count of -1 is a gap."""
         self.picked = urn.picked
         self.nearest = urn.nearest
         self.n_socks, self.prop_pairs = urn.n_socks, urn.prop_pairs

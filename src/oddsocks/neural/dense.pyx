@@ -36,8 +36,8 @@ def aligned(Py_ssize_t size):
 
 @cython.final
 cdef class Dense:
+    """`weight` is (outputs, inputs), as in PyTorch."""
     def __init__(self, weight, bias=None):
-        """`weight` is (outputs, inputs), as in PyTorch."""
         self.source = weight, bias
         self.outputs, self.inputs = weight.shape
         if self.inputs < 2:
