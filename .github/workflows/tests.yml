@@ -27,7 +27,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        check: [bounds, address]
+        include:
+          - { check: bounds, tests: "" }
+          # The slow tests measure memory and build an extension, which the sanitizer upsets.
+          - { check: address, tests: not slow }
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
@@ -35,7 +38,7 @@ jobs:
         with:
           python-version: "3.13"
       - run: pip install build ".[test]"
-      - run: bash .ci/checked.sh ${{ matrix.check }}
+      - run: bash .ci/checked.sh ${{ matrix.check }} -m "${{ matrix.tests }}" --ignore tests/test_docs.py
 
   oldest:
     runs-on: ubuntu-latest
@@ -47,4 +50,4 @@ jobs:
       - run: pip install "pip>=25.1" && pip install --group wheels
       - run: bash .ci/build.sh dist
       - run: bash .ci/bare.sh dist/*.whl
-      - run: bash .ci/versions.sh dist/*.whl oldest
+      - run: bash .ci/versions.sh dist/*.whl oldest python3 -m ""

@@ -40,7 +40,7 @@ jobs:
       - uses: actions/download-artifact@v6
         with:
           name: dist-source
-      # It also runs abi3audit and the tests on each wheel.
+      # It also runs abi3audit and the quick tests on each wheel.
       - uses: pypa/cibuildwheel@v4.4.0
         with:
           package-dir: ${{ needs.sdist.outputs.file }}

@@ -57,7 +57,9 @@ def test_chains_start_quickly_where_most_of_the_prior_gives_no_outbreak():
     model = od.NetworkSIR(random_graph(1000), range(1, 41), initial=2)
     prior = {"beta": stats.loguniform(1e-6, 0.3), "gamma": stats.loguniform(0.1, 50)}
     observed = model.simulate(beta=0.12, gamma=0.3, seed=1)
-    post = od.Sampler(model, observed, prior, seed=1).mcmc(500, simulations=40_000)
+    # So small a budget leaves the sd of gamma at 0.08, where the data give about 0.03.
+    with pytest.warns(od.SamplingWarning, match="times as wide as the data would"):
+        post = od.Sampler(model, observed, prior, seed=1).mcmc(500, simulations=40_000)
     low, high = post.interval("beta", 0.99)
     assert 0.04 < low < 0.12 < high
     replicates = post.predict(seed=1)
@@ -114,11 +116,12 @@ def test_a_forecast_replays_the_accepted_past_exactly(method, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the fit does not reproduce")  # counted below
 def test_forecast_bands_cover_the_next_four_weeks():
     weeks, rng = np.arange(7, 57, 7), np.random.default_rng(1)
     prior = {"beta": stats.uniform(0.25, 0.2), "gamma": stats.uniform(0.15, 0.1)}
     nature, model = (od.NetworkSIR(1000, times, initial=5) for times in (weeks, weeks[:4]))
-    covered = []
+    covered, false_alarms = [], 0
     for trial in range(200):
         cases = nature.simulate(
             {name: law.rvs(random_state=rng) for name, law in prior.items()}, seed=trial
@@ -126,8 +129,9 @@ def test_forecast_bands_cover_the_next_four_weeks():
         post = od.Sampler(model, cases[:4], prior, seed=trial).rejection(100, simulations=4000)
         low, high = np.quantile(post.forecast(weeks[4:]).sum(axis=1), [0.05, 0.95])
         covered.append(low <= cases[4:].sum() <= high)
-    print(f"coverage {np.mean(covered)}")
+        false_alarms += bool(post.warnings)
     assert 0.85 <= np.mean(covered) <= 0.97
+    assert false_alarms <= stats.binom(len(covered), 0.02).ppf(0.999)
 
 
 @pytest.fixture
@@ -161,7 +165,9 @@ def test_boarding_school_with_noisy_counts_and_a_prior_on_r0(pd):
         derive=lambda R0, gamma: {"beta": R0 * gamma},
     )
     model = od.NetworkSIR(763, in_bed.index, observe="prevalence")
-    post = od.Sampler(model, in_bed, prior, seed=1).smc(500, simulations=100_000)
+    # This budget leaves the sd of gamma at 0.07, where the data give about 0.04.
+    with pytest.warns(od.SamplingWarning, match="times as wide as the data would"):
+        post = od.Sampler(model, in_bed, prior, seed=1).smc(500, simulations=100_000)
     # A deterministic SIR with the same noise gives these means.
     for name, published in {"beta": 1.735, "gamma": 0.542, "R0": 3.22}.items():
         low, high = post.interval(name, 0.99)
@@ -223,7 +229,9 @@ def test_hagelloch_with_three_layers_and_onsets_by_class(pd):
         "gamma": 1 / 7,
         "sigma": 1 / 8,
     }
-    post = od.Sampler(model, onsets, prior, seed=1).smc(500, simulations=200_000)
+    # The real classes fell ill in sharper waves than the model's.
+    with pytest.warns(od.SamplingWarning, match="does not reproduce the data.*onsets, group"):
+        post = od.Sampler(model, onsets, prior, seed=1).smc(500, simulations=200_000)
     totals = post.predict(seed=1).sum(axis=1)
     assert np.median(totals, axis=0) == pytest.approx(onsets.sum().to_numpy(), rel=0.15)
     # A classmate is a greater risk than a child met in the village.

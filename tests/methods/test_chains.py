@@ -29,6 +29,7 @@ def test_correlated_and_badly_scaled_parameters_need_no_tuning(family):
     assert_expectation(post, (white[:, 0] - white[:, 1]) ** 2, 0.002, near_miss=0.0017)
 
 
+@pytest.mark.slow
 def test_thirty_parameters():
     rng = np.random.default_rng(1)
     root = rng.normal(size=(30, 30)) / 6 + np.eye(30)

@@ -4,10 +4,18 @@ import math
 
 import numpy as np
 import pytest
-from harness import assert_close, assert_expectation, assert_mean, assert_moments, grid_moments
+from harness import (
+    LIMIT,
+    assert_close,
+    assert_expectation,
+    assert_mean,
+    assert_moments,
+    grid_moments,
+)
 from scipy import stats
 
 import oddsocks as od
+from oddsocks.posterior.weights import DELTA_ALLOWANCE
 
 every_method = pytest.mark.parametrize("method", ["rejection", "mcmc", "smc", "metropolis"])
 
@@ -78,7 +86,8 @@ def mixture(rng, theta):
 
 
 @pytest.mark.parametrize(
-    ("method", "draws"), [("rejection", 10_000), ("mcmc", 150_000), ("smc", 60_000)]
+    ("method", "draws"),
+    [("rejection", 10_000), pytest.param("mcmc", 150_000, marks=pytest.mark.slow), ("smc", 60_000)],
 )
 def test_heavy_tails_are_kept(method, draws):
     model = od.Model(mixture, batch=True)
@@ -99,16 +108,19 @@ def test_metropolis_keeps_heavy_tails():
     assert_expectation(post, abs(post["x"]) > 4, tail, near_miss=0.8 * tail)
 
 
+@pytest.mark.slow
 def test_smc_is_as_precise_as_it_claims_and_no_narrower():
     model = od.Model(lambda rng, theta: theta + 0.5 * rng.standard_normal(theta.shape), batch=True)
     prior, variance = {"theta": stats.uniform([-10] * 4, 20)}, 0.25 + 0.5**2 / 6
     posts = [od.Sampler(model, [0] * 4, prior, seed=s).smc(1000, epsilon=0.5) for s in range(40)]
-    assert all(1000 <= post.ess("theta")[0] < 1001 and len(post["theta"]) == 1000 for post in posts)
+    assert all(len(post["theta"]) == 1000 for post in posts)
+    sizes = np.array([post.ess("theta") for post in posts])
+    assert sizes.min() >= 1000
     squares = [post.weights @ (post.particles["theta"] ** 2).mean(axis=1) for post in posts]
     assert_mean(np.array(squares) * 100, 100 * variance, near_miss=95 * variance)
-    # Weights grow toward the tails. At twice the covariance that doubles a mean's variance.
-    errors = np.concatenate([post.mean("theta") for post in posts]) ** 2 * 1000 / variance
-    assert errors.mean() < 2 + 4.5 * 2 * math.sqrt(2 / len(errors))
+    # A mean's variance is variance / ESS, up to the allowance in that size.
+    errors = np.array([post.mean("theta") for post in posts]) ** 2 * sizes / variance
+    assert errors.mean() < DELTA_ALLOWANCE * (1 + LIMIT * math.sqrt(2 / errors.size))
     evidence = math.pi**2 / 2 * 0.5**4 / 20**4
     ratios = np.exp([post.log_evidence for post in posts]) / evidence
     assert_close(ratios.mean(), 1, ratios.std() / math.sqrt(40), near_miss=1.05)

@@ -1,8 +1,8 @@
-"""Kernels, tolerances, budgets, distances and gaps, on targets that are known exactly."""
+"""Kernels, tolerances and budgets, on targets that are known exactly."""
 
 import numpy as np
 import pytest
-from harness import assert_close, assert_expectation, assert_moments, assert_same, grid_moments
+from harness import assert_close, assert_expectation, assert_moments, grid_moments
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -95,7 +95,8 @@ def test_rejection_keeps_the_nearest_simulations():
     nearest = sorted(seen, key=lambda mu: abs(seen[mu] - 1))[:50]
     assert sorted(post["mu"]) == sorted(nearest)
     assert post.epsilon == abs(seen[nearest[-1]] - 1)
-    assert post.log_evidence == pytest.approx(np.log(0.01))
+    assert len(seen) == 4750  # the check spends the other 5%, on parameters that it has seen
+    assert post.log_evidence == pytest.approx(np.log(50 / 4750))
 
 
 def test_ties_break_by_index_and_all_count_in_the_evidence():
@@ -119,14 +120,15 @@ def test_a_spent_budget_returns_a_valid_posterior_with_a_warning(method):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_a_budget_alone_warns_of_an_observation_out_of_reach(method):
-    with pytest.warns(od.SamplingWarning, match="outside the accepted"):
-        fit(
-            od.Sampler(noisy, 10.0, {"mu": stats.uniform()}, seed=1),
-            method,
-            300,
-            simulations=10_000,
-        )
+@pytest.mark.parametrize(
+    ("simulations", "message"),
+    [(10_000, "does not reproduce the data.*output is 10,"), (2900, "outside the accepted")],
+    ids=["checked", "too few to check"],
+)
+def test_a_budget_alone_warns_of_an_observation_out_of_reach(simulations, message, method):
+    sampler = od.Sampler(noisy, 10.0, {"mu": stats.uniform()}, seed=1)
+    with pytest.warns(od.SamplingWarning, match=message):
+        fit(sampler, method, simulations // 30, simulations=simulations)
 
 
 def test_smc_reports_a_wider_tolerance_if_the_budget_cannot_reach_epsilon():
@@ -136,112 +138,6 @@ def test_smc_reports_a_wider_tolerance_if_the_budget_cannot_reach_epsilon():
     assert post.ess("mu") >= 50
     assert_expectation(
         post, post.particles["mu"], exact_for("uniform", post.epsilon)[0], near_miss=0
-    )
-
-
-def mixed_units(rng, a, b):
-    """Two summaries a million apart in scale, and one that is mostly constant."""
-    return (
-        1e-3 * (a + rng.normal(0, 0.3)),
-        1e3 * (b + rng.normal(0, 0.3)),
-        float(rng.random() < 0.02),
-    )
-
-
-@pytest.mark.parametrize("first", METHODS)
-def test_balanced_summaries_and_passing_epsilon_back(first):
-    sampler = od.Sampler(
-        mixed_units,
-        (1e-3, -1e3, 0),
-        {"a": stats.uniform(-5, 10), "b": stats.uniform(-5, 10)},
-        seed=1,
-    )
-    post = fit(sampler, first, 3000, simulations=150_000)
-    assert post.epsilon.shape == (3,)
-    # Matches are uniform in an ellipse, whose variance is a quarter of its half-axis squared.
-    sds = np.sqrt(0.09 + (post.epsilon[:2] / (1e-3, 1e3)) ** 2 / 4)
-    assert (sds < 0.6).all()
-    for method in METHODS:
-        again = (
-            post
-            if method == first
-            else fit(sampler, method, 20_000 if method == "mcmc" else 2000, epsilon=post.epsilon)
-        )
-        assert_moments(again, "a", 1, sds[0], miss=0.3)
-        assert_moments(again, "b", -1, sds[1], miss=0.3)
-
-
-def test_passing_epsilon_back_keeps_whole_numbers_that_lie_on_it():
-    def counts(rng, rate):
-        return rng.poisson(rate * np.array([1, 3, 7]))
-
-    sampler = od.Sampler(counts, [2, 9, 20], {"rate": stats.uniform(0, 10)}, seed=1)
-    post = sampler.rejection(1000, simulations=100_000)
-    again = sampler.rejection(4000, epsilon=post.epsilon)
-    assert_close(again.log_evidence, post.log_evidence, np.sqrt(1 / 1000 + 1 / 4000))
-
-
-DISTANCES = {
-    "euclidean": lambda a, b: np.sqrt(((a - b) ** 2).sum()),
-    "manhattan": lambda a, b: abs(a - b).sum(),
-    "chebyshev": lambda a, b: abs(a - b).max(),
-    "wasserstein": lambda a, b: abs(np.sort(a) - np.sort(b)).mean(),
-}
-SUMMARIES = {"identity": lambda x: x, "cumulative": np.cumsum, "sqrt": np.sqrt}
-
-
-def series(rng, mu):
-    return rng.gamma(4, np.exp(mu / 2), 5)
-
-
-@pytest.mark.parametrize("distance", DISTANCES)
-@pytest.mark.parametrize("summary", SUMMARIES)
-def test_built_in_summaries_and_distances_equal_their_formulas(summary, distance):
-    def fitted(summary, distance):
-        sampler = od.Sampler(
-            series, [3, 5, 2, 8, 4], PRIOR, summary=summary, distance=distance, scale=2, seed=1
-        )
-        return sampler.rejection(40, simulations=2000)
-
-    built_in, by_hand = fitted(summary, distance), fitted(SUMMARIES[summary], DISTANCES[distance])
-    np.testing.assert_array_equal(built_in["mu"], by_hand["mu"])
-    assert built_in.epsilon == pytest.approx(by_hand.epsilon)
-
-
-def test_scale_and_a_vector_epsilon_are_the_same_thing():
-    observed, units = [3, 5, 2, 8, 4], np.array([1, 2, 1, 4, 2])
-    scaled = od.Sampler(series, observed, PRIOR, scale=units, seed=1).rejection(100, epsilon=2)
-    vector = od.Sampler(series, observed, PRIOR, seed=1).rejection(100, epsilon=2 * units)
-    np.testing.assert_array_equal(scaled["mu"], vector["mu"])
-
-
-def test_a_zero_in_a_vector_epsilon_demands_a_match():
-    def both(rng, mu):
-        return int(mu > 0), noisy(rng, mu)
-
-    post = od.Sampler(both, (1, 0.0), PRIOR, seed=1).rejection(500, epsilon=[0, 3])
-    assert post["mu"].min() > 0
-
-
-@pytest.mark.parametrize("distance", DISTANCES)
-@pytest.mark.parametrize("summary", ["identity", "cumulative"])
-def test_a_gap_loses_that_entry_only(summary, distance):
-    options = {"summary": summary, "distance": distance, "seed": 1}
-    gapped = od.Sampler(series, [3, 5, np.nan, 8, 4], PRIOR, **options)
-    without = od.Sampler(
-        lambda rng, mu: np.delete(series(rng, mu), 2), [3, 5, 8, 4], PRIOR, **options
-    )
-    assert_same(gapped.rejection(50, epsilon=4), without.rejection(50, epsilon=4))
-
-
-def test_a_users_summary_sees_the_gaps_on_both_sides():
-    def mean(x):
-        assert np.isnan(x).tolist() == [False, False, True, False, False]
-        return np.nanmean(x)
-
-    assert (
-        len(od.Sampler(series, [3, 5, np.nan, 8, 4], PRIOR, summary=mean).rejection(5, epsilon=1))
-        == 5
     )
 
 

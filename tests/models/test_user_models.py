@@ -56,6 +56,7 @@ def as_matrix(rng, n, v):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("function", [as_tuple, as_matrix])
+@pytest.mark.filterwarnings("ignore:the tolerance that the budget allowed")  # of only 500
 def test_numba_takes_whole_and_vector_parameters(function):
     numba = pytest.importorskip("numba")
     prior = {"n": stats.randint(1, 9), "v": stats.multivariate_normal([0, 0])}
@@ -65,6 +66,7 @@ def test_numba_takes_whole_and_vector_parameters(function):
         for f in (function, numba.njit(function))
     ]
     assert_same(*posts)
+    assert posts[0].warnings == posts[1].warnings
 
 
 @pytest.mark.slow

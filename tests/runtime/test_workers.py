@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import oddsocks as od
+from oddsocks.runtime.progress import Progress
 from oddsocks.runtime.workers import Workers
 
 PRIOR = {"mu": stats.norm()}
@@ -84,6 +85,7 @@ def test_an_unseeded_fit_reports_a_seed_that_repeats_it():
     assert_same(od.Sampler(od.Socks(11), (11, 0), seed=first.seed).rejection(50), first)
 
 
+@pytest.mark.slow
 def test_a_process_pool_of_the_users_own():
     with ProcessPoolExecutor(2, get_context("spawn")) as pool:
         assert_same(CALLS["smc"](sampler_of("python", pool)), CALLS["smc"](sampler_of("python")))
@@ -148,12 +150,12 @@ LONG_CALLS = {
 @pytest.mark.parametrize("workers", [1, 2])
 @pytest.mark.parametrize("call", LONG_CALLS)
 def test_ctrl_c_keeps_what_was_sampled(call, workers, monkeypatch):
-    from oddsocks.runtime.progress import Progress
+    sampler = sampler_of("socks", workers)
+    timer = threading.Timer(0.05, _thread.interrupt_main)  # so that it lands within a block
 
-    sampler, timer = sampler_of("socks", workers), threading.Timer(0.15, _thread.interrupt_main)
-
-    def start_timer(self, label, *figures):
-        if label in ("rejection", "sampling", "smc") and timer.ident is None:
+    def start_timer(self, label, fraction, *figures):
+        has_draws = label.startswith(("rejection", "sampling", "smc")) and fraction > 1e-4
+        if has_draws and timer.ident is None:
             timer.start()
 
     monkeypatch.setattr(Progress, "update", start_timer)
@@ -168,6 +170,7 @@ def test_ctrl_c_keeps_what_was_sampled(call, workers, monkeypatch):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_memory_follows_the_draws_and_not_the_simulations():
     script = """
@@ -192,8 +195,9 @@ def test_importing_the_sampler_loads_no_heavy_library():
     assert not {"scipy", "pandas", "numba", "torch", "matplotlib", "tqdm", "loky"} & set(loaded)
 
 
-def test_progress_is_silent_off_a_terminal_and_informative_when_asked(capsys):
-    od.Sampler(lambda rng, mu: time.sleep(0.012) or 0, 0, PRIOR).rejection(100)
+def test_progress_is_silent_off_a_terminal_and_informative_when_asked(capsys, monkeypatch):
+    monkeypatch.setattr("oddsocks.runtime.progress.QUIET_SECONDS", 0)
+    od.Sampler(od.Socks(11), (11, 0)).rejection(1000)
     assert capsys.readouterr() == ("", "")
     od.Sampler(od.Socks(11), (11, 0), progress=True).rejection(1000, epsilon=2)
     shown = capsys.readouterr().err
@@ -208,9 +212,9 @@ def test_every_method_runs_under_the_bar(call, capsys):
     assert "accepted" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_fit_outlives_all_of_its_dask_workers(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    from oddsocks.runtime.progress import Progress
 
     def kill_all_once(self, label, fraction, *figures):
         if fraction > 0.02 and not killed:
