@@ -20,7 +20,7 @@ from oddsocks.distances.scaling import Projection, Scaling
 
 # Every summary keeps this much weight, whatever the correlations saw in it. So only a match of all
 # has distance 0, and a distance that learned nothing is the balanced one of Prangle (2017).
-FLOOR = 0.1
+FLOOR = 0.6
 # A regression knows nothing of summaries beyond those that it saw, where a square can cancel a sum
 # and make a false mode. So past this score, about 3 sds, a summary also counts by itself.
 REACH = 0.95

@@ -30,7 +30,10 @@ def remeasured(problem: Problem, batches: Sequence[Batch], scaling: Scaling) -> 
     population = None
     for batch in batches:
         distances = problem.abc_metric.distances(batch.particles.summaries, scaling)
-        batch = replace(batch, particles=batch.particles.with_distances(distances))
+        particles = batch.particles.with_distances(distances)
+        if np.isnan(distances).any():  # an overflow, which counts as a failure
+            particles = particles[~np.isnan(distances)]
+        batch = replace(batch, particles=particles)
         population = pooled(problem.space, population, batch)
     assert population is not None
     return population

@@ -80,9 +80,13 @@ cdef class ScaledNorm(Distance):
         return 0
 
 
+cdef double SQUARE_OVERFLOWS = 1e150
+
+
 cdef inline double asinh(double x) noexcept nogil:
     # Several times quicker than the C library's, which keeps digits near 0 that no distance needs.
-    return copysign(log(fabs(x) + sqrt(x * x + 1)), x)
+    cdef double size = fabs(x)
+    return copysign(log(size + (sqrt(x * x + 1) if size < SQUARE_OVERFLOWS else size)), x)
 
 
 @cython.final

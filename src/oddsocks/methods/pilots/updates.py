@@ -139,7 +139,7 @@ def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
     if not pilots.descending and pilots.tolerance > goal.floor:
         lower = rung_below(pilots.pool, goal.kernel, pilots.tolerance)
         if lower is not None:
-            # Prices are cautious, so a budget usually ends near the first rung that seemed too dear.
+            # Prices are cautious, so a budget tends to end near the rung that seemed too dear.
             kept = [] if pilots.unaffordable else tolerances
             tolerances = [*kept, max(lower, goal.floor)]
     return replace(pilots, proposal=_fitted(run, goal, pilots, tolerances))
