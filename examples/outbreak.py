@@ -17,10 +17,11 @@ cases = model.simulate(truth, seed=1)
 print(f"{cases.sum():,} cases in 60 days, with a peak of {cases.max()} on day {cases.argmax() + 1}")
 
 prior = {"beta": stats.uniform(0, 0.2), "gamma": stats.loguniform(0.02, 0.5)}
-sampler = od.Sampler(model, observed=cases, prior=prior, seed=1)
+# On a summary of our own the fit learns its distance, which makes it far narrower here.
+sampler = od.Sampler(model, observed=cases, prior=prior, summary=np.cumsum, seed=1)
 for method in (sampler.mcmc, sampler.smc):
     start = time.perf_counter()
-    post = method(1000, simulations=60_000)
+    post = method(500, simulations=25_000)
     seconds = time.perf_counter() - start
     print(f"\n{post}\n({seconds:.1f} s)")
     for name, value in truth.items():

@@ -1,6 +1,6 @@
 """Trains a summary and a surrogate, and compares their posteriors with plain ABC on one outbreak.
 
-It needs PyTorch, and takes a minute or two.
+It needs PyTorch, and takes a minute or two. The fit on raw counts is too wide, and says so.
 """
 
 import time
@@ -25,9 +25,11 @@ print(f"Trained both networks in {time.perf_counter() - start:.0f} s")
 
 plain = od.Sampler(model, cases, prior, summary="identity", seed=1)
 learned = od.Sampler(model, cases, prior, summary=summary, seed=1)
+on_counts = plain.rejection(100, simulations=60_000)  # warns: times as wide
+on_summary = learned.rejection(100, simulations=60_000)
 fits = {
-    "rejection on raw counts": plain.rejection(200, simulations=20_000),
-    "rejection on the learned summary": learned.rejection(200, simulations=20_000),
+    "rejection on raw counts": on_counts,
+    "rejection on the learned summary": on_summary,
     "mcmc on it, with a screen": learned.mcmc(1000, simulations=20_000, screen=surrogate),
     "the surrogate's likelihood": od.Sampler(surrogate, cases, prior, seed=1).metropolis(1000),
 }
