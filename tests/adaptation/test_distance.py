@@ -60,7 +60,11 @@ def test_a_unit_of_distance_is_about_a_posterior_sd_and_noise_counts_little():
     signal, noise = metric.distances(0.1 * np.eye(2), scaling)
     # The posterior's mean moves by half of the summary's change, and its sd is sqrt(1/2).
     assert signal == pytest.approx(0.05 / np.sqrt(0.5), rel=0.4)
-    assert noise < signal / 8
+    # The noise gets the floor that every summary has, and nothing from the regression.
+    assert noise == pytest.approx(
+        0.1 * scaling.projection.floor * scaling.inverse_scale[1], rel=0.1
+    )
+    assert noise < signal / 3
 
 
 def test_constant_summaries_and_gaps_are_harmless():
