@@ -74,6 +74,18 @@ def largest_change(before: np.ndarray, after: np.ndarray) -> float:
     return float(max(stretches[0], 1 / max(stretches[-1], 1e-100)) ** 2)
 
 
+def mean_stay(log_ratios: np.ndarray, weights: np.ndarray) -> float:
+    """How long an ABC chain of independence proposals stays at a point, against the prior's chain.
+
+    With r = proposal / prior at the posterior's points, it leaves a point at a rate that is the
+    posterior mean of min(r, r').
+    """
+    order = np.argsort(log_ratios)
+    ratios, weights = np.exp(log_ratios[order].clip(-300, 300)), weights[order]
+    rates = (weights * ratios).cumsum() + ratios * (1 - weights.cumsum()).clip(min=0)
+    return float(weights @ (1 / rates.clip(min=1e-300)))
+
+
 def independence_share(counts: Counts, moves: Moves) -> float:
     """How often to use the independence proposal, from how each kind of move has done."""
     jumping = (counts.independence_accepted + 1) / (counts.independence_proposed + 2)

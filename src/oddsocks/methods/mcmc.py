@@ -16,7 +16,7 @@ from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.budget import Spent
 from oddsocks.loops.chains import MOST_STEPS, ChainTarget, Moves
 from oddsocks.loops.particles import Particles, unscored
-from oddsocks.loops.proposal import Gaussian, Proposal
+from oddsocks.loops.proposal import PRIOR, Gaussian, Proposal
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import AbcMethod, Result, Steps
 from oddsocks.methods.chain_results import chain_result
@@ -34,6 +34,8 @@ PILOT_SHARE, DESCENDING_SHARE = 0.3, 0.6  # of a budget: see `Goal`
 EFFECTIVE_DRAWS, LARGEST_EFFICIENCY = 1500, 0.3
 # The pilots' starts are posterior draws already, so a short burn-in only has to tune the moves.
 BURN_IN, BURN_IN_FROM_STARTS, LONGEST_BURN_IN, BURN_IN_SHARE = 200, 1000, 5000, 0.05
+# The particles flatter a proposal that was fitted to them, and the prior is cheaper to draw from.
+WORTHWHILE_STAY = 0.6
 FIRST_INDEPENDENCE_SHARE = 0.8
 START_WIDTHS = (0.001, 0.01, 0.1)  # in the latent space, of a first proposal around given starts
 MOST_START_CENTRES = 8
@@ -198,6 +200,10 @@ def fitted_moves(
     run: Run, population: Population, proposal: Proposal, kernel: Kernel, tolerance: float
 ) -> Moves:
     particles, weights = population.particles, population.weights(kernel, tolerance)
+    inside = run.problem.mass_inside(proposal, 0, 0)
+    log_ratios = proposal.log_ratios(run.problem.space, particles.latent) - math.log(inside)
+    if warmup.mean_stay(log_ratios, weights) > WORTHWHILE_STAY:
+        proposal = PRIOR
     return Moves(
         warmup.sample_axes(run.problem.space, particles.latent, weights),
         proposal,
