@@ -15,6 +15,11 @@ def data_file(name):
     return DATA / name
 
 
+def slow(*cases):
+    """Cases for `parametrize` that a plain `pytest` leaves out."""
+    return [pytest.param(case, marks=pytest.mark.slow) for case in cases]
+
+
 def assert_close(estimate, exact, stderr, near_miss=None):
     """`near_miss` is a wrong value that must be told apart, which shows that the test has power."""
     errors = np.abs(np.asarray(estimate) - exact) / stderr

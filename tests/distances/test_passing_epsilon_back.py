@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from harness import assert_close, assert_moments, grid_moments
+from harness import assert_close, assert_moments, grid_moments, slow
 from scipy import stats
 
 import oddsocks as od
@@ -35,7 +35,7 @@ def exact_for_mixed_units(post):
     }
 
 
-@pytest.mark.parametrize("first", METHODS)
+@pytest.mark.parametrize("first", ["rejection", *slow("mcmc", "smc")])
 def test_a_learned_distance_balances_units_and_passes_back_with_epsilon(first):
     prior = {"a": stats.uniform(-5, 10), "b": stats.uniform(-5, 10)}
     sampler = od.Sampler(mixed_units, (1e-3, -1e3, 0), prior, seed=1)

@@ -131,6 +131,7 @@ def test_index_cases_are_drawn_afresh_from_those_not_immune():
     assert_law(model.simulate(beta=1, gamma=1, size=RUNS, seed=1), law(1), law(1.05))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("graph", [SIX, DIRECTED])
 @pytest.mark.parametrize(
     ("beta", "gamma"), [(1e-3, 1), (1.5, 1), (300, 1), (3e-9, 1e-9), (2e9, 1e9)]

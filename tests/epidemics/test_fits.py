@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import assert_close, assert_mean, assert_moments, assert_same, data_file
+from harness import assert_close, assert_mean, assert_moments, assert_same, data_file, slow
 from markov import SIX, series_law
 from scipy import sparse, stats
 
@@ -30,7 +30,7 @@ def test_the_exact_posterior_on_six_nodes(method, draws):
 
 
 @pytest.mark.parametrize("method", ["rejection", "mcmc", "smc"])
-@pytest.mark.parametrize("kernel", ["uniform", "gaussian", "epanechnikov", "triangular"])
+@pytest.mark.parametrize("kernel", ["uniform", "gaussian", *slow("epanechnikov", "triangular")])
 @pytest.mark.parametrize(
     ("summary", "distance"),
     [("identity", "euclidean"), ("cumulative", "manhattan"), ("sqrt", "chebyshev")],
@@ -139,6 +139,7 @@ def pd():
     return pytest.importorskip("pandas")
 
 
+@pytest.mark.slow
 def test_primary_school(pd):
     edges = pd.read_csv(data_file("networks/primary_school.csv"))
     model = od.NetworkSIR(edges, range(1, 31), initial=10, weight="seconds")

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import assert_expectation, assert_moments
+from harness import assert_expectation, assert_moments, slow
 from scipy import stats
 
 import oddsocks as od
@@ -15,7 +15,7 @@ def gaussian(mean, covariance):
     return od.Model(log_likelihood=lambda observed, x: -0.5 * (x - mean) @ precision @ (x - mean))
 
 
-@pytest.mark.parametrize("family", ["uniform", "norm"])
+@pytest.mark.parametrize("family", ["uniform", *slow("norm")])
 def test_correlated_and_badly_scaled_parameters_need_no_tuning(family):
     sds, mean = np.array([1e-6, 1, 1e3]), np.array([0.3, -20, 5e3])
     correlation = np.array([[1, 0.999, 0], [0.999, 1, 0], [0, 0, 1]])

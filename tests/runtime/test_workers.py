@@ -55,6 +55,7 @@ def test_any_workers_give_the_same_draws(kind, call):
             assert_same(CALLS[call](sampler_of(kind, workers)), expected)
 
 
+@pytest.mark.slow
 @given(
     st.sampled_from(["socks", "python", "batched"]),
     st.sampled_from(list(CALLS)),
