@@ -1,0 +1,144 @@
+"""Switches each heuristic off in turn, to show the problem that needs it.
+
+Run it by itself: `python benchmarks/ablations.py [words of a heuristic's name]`.
+"""
+
+import sys
+import warnings
+from functools import partial
+from unittest.mock import patch
+
+import numpy as np
+from battery import cost, score
+from scipy import stats
+
+import oddsocks as od
+
+
+def lost_tail(seeds=60):
+    """A fit that has found the tail runs out of this budget, and warns."""
+    fits = [score("2% tail", seed, simulations=50_000) for seed in range(seeds)]
+    return f"2% tail: fits of {seeds} that lose it", sum(not fit.warnings for fit in fits)
+
+
+def error(name, seeds=6):
+    """The worst quantity's shift plus the log of its width, both against the exact sd."""
+    fits = [score(name, seed) for seed in range(seeds)]
+    return f"{name}: mean error", np.mean(
+        [(abs(f.shifts) + abs(np.log(f.widths))).max() for f in fits]
+    )
+
+
+def simulations(name, seeds=6):
+    return f"{name}: simulations a draw", cost([score(name, seed) for seed in range(seeds)])
+
+
+def uninformed(seeds=3):
+    """One parameter of 20 matters."""
+    model = od.Model(lambda rng, x: rng.normal(x[:, 0], 0.05), batch=True)
+    samplers = [od.Sampler(model, 0.5, {"x": stats.norm([0] * 20)}, seed=s) for s in range(seeds)]
+    spent = [s.smc(1000, epsilon=0.02, simulations=300_000).simulations for s in samplers]
+    return "19 idle parameters: simulations a draw", np.mean(spent) / 1000
+
+
+LIKELIHOODS = {
+    "ridge": (lambda _, x: -0.5 * ((x[1] - x[0] ** 2) / 0.05) ** 2, 2),
+    "modes": (lambda _, x: -0.5 * ((abs(x[0]) - 3) ** 2 + x[1] ** 2) / 0.05**2, 2),
+    "trap": (lambda _, x: max(-50 * (x[0] - 2) ** 2, -200 - 5 * (x[0] + 2) ** 2) - x[1] ** 2, 2),
+    "heavy": (lambda _, x: -2 * np.log1p(400 * x @ x), 3),
+}
+
+
+def likelihoods(name, seeds=4):
+    log_likelihood, size = LIKELIHOODS[name]
+    model, prior = od.Model(log_likelihood=log_likelihood), {"x": stats.norm([0] * size, 3)}
+    posts = [od.Sampler(model, None, prior, seed=s).metropolis(4000) for s in range(seeds)]
+    # Chains that all miss a mode agree, so that counts as no effective draws.
+    lost = [name == "modes" and not 0.3 < (p["x"][:, 0] > 0).mean() < 0.7 for p in posts]
+    sizes = [4 if missed else p.ess("x").min() for p, missed in zip(posts, lost, strict=True)]
+    return f"{name}: likelihoods a draw", np.mean([p.simulations for p in posts] / np.array(sizes))
+
+
+# For each heuristic: the constant that holds it, the value that switches it off, and a measure.
+HEURISTICS = {
+    "a search for tails": ("adaptation.tolerances.TAIL_SEARCH", 1, lost_tail),
+    "a firm floor": ("adaptation.tolerances.FLOOR_FIRMNESS", 0, lost_tail),
+    "the last proposal's share": ("adaptation.importance_proposal.LAST_SHARE", 0, lost_tail),
+    "a narrow proposal in many dimensions": (
+        "adaptation.importance_proposal.FEW_DIMENSIONS",
+        1000,
+        partial(simulations, "30 parameters", 2),
+    ),
+    "several Gaussians": (
+        "adaptation.importance_proposal.MOST_GAUSSIANS",
+        1,
+        partial(simulations, "narrow mode", 2),
+    ),
+    "uninformed coordinates left to the prior": (
+        "adaptation.mixtures.INFORMED_SCORE",
+        0,
+        uninformed,
+    ),
+    "several rungs at once on a small budget": (
+        "adaptation.schedule.HASTY_RUNGS",
+        1,
+        partial(error, "vague prior"),
+    ),
+    "batches for the distance to settle": (
+        "methods.pilots.loop.SETTLING_BATCHES",
+        1,
+        partial(error, "regression in mixed units"),
+    ),
+    "learning from several batches": (
+        "methods.pilots.updates.WINDOW",
+        1,
+        partial(error, "regression in mixed units"),
+    ),
+    "learning near the proposal": ("adaptation.relearning.FAR", 0, partial(error, "two-sided", 20)),
+    "guards beyond the regression's reach": (
+        "adaptation.distance.REACH",
+        np.inf,
+        partial(error, "two-sided", 20),
+    ),
+    "lagged products": ("distances.features.LAGS", 0, partial(error, "raw autoregression", 3)),
+    "metropolis: many short chains": (
+        "methods.metropolis.MOST_EXPLORERS",
+        1,
+        partial(likelihoods, "modes", 8),
+    ),
+    "metropolis: regrouping stranded chains": (
+        "methods.metropolis.STRANDED",
+        np.inf,
+        partial(likelihoods, "trap"),
+    ),
+    "metropolis: wider copies": (
+        "adaptation.warmup.COPIES_SHARE",
+        0,
+        partial(likelihoods, "ridge"),
+    ),
+    "metropolis: one wide Gaussian": (
+        "adaptation.warmup.WIDE_SHARE",
+        0,
+        partial(likelihoods, "heavy"),
+    ),
+    "metropolis: rounds of refitting": (
+        "methods.metropolis.MOST_ROUNDS",
+        1,
+        partial(likelihoods, "ridge"),
+    ),
+}
+
+
+def main():
+    warnings.simplefilter("ignore", od.SamplingWarning)
+    print("| Heuristic | Measure | With | Without |\n| --- | --- | --- | --- |")
+    for name, (constant, off, measure) in HEURISTICS.items():
+        if " ".join(sys.argv[1:]) in name:
+            unit, kept = measure()
+            with patch(f"oddsocks.{constant}", off):
+                _, dropped = measure()
+            print(f"| {name} | {unit} | {kept:.3g} | {dropped:.3g} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
