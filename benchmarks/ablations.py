@@ -21,9 +21,9 @@ def lost_tail(seeds=60):
     return f"2% tail: fits of {seeds} that lose it", sum(not fit.warnings for fit in fits)
 
 
-def error(name, seeds=6):
+def error(name, seeds=6, **changes):
     """The worst quantity's shift plus the log of its width, both against the exact sd."""
-    fits = [score(name, seed) for seed in range(seeds)]
+    fits = [score(name, seed, **changes) for seed in range(seeds)]
     return f"{name}: mean error", np.mean(
         [(abs(f.shifts) + abs(np.log(f.widths))).max() for f in fits]
     )
@@ -34,17 +34,19 @@ def simulations(name, seeds=6):
 
 
 def uninformed(seeds=3):
-    """One parameter of 20 matters."""
+    """One parameter of 40 matters."""
     model = od.Model(lambda rng, x: rng.normal(x[:, 0], 0.05), batch=True)
-    samplers = [od.Sampler(model, 0.5, {"x": stats.norm([0] * 20)}, seed=s) for s in range(seeds)]
+    samplers = [
+        od.Sampler(model, 0.5, {"x": stats.uniform([0] * 40)}, seed=s) for s in range(seeds)
+    ]
     spent = [s.smc(1000, epsilon=0.02, simulations=300_000).simulations for s in samplers]
-    return "19 idle parameters: simulations a draw", np.mean(spent) / 1000
+    return "39 idle parameters: simulations a draw", np.mean(spent) / 1000
 
 
 LIKELIHOODS = {
     "ridge": (lambda _, x: -0.5 * ((x[1] - x[0] ** 2) / 0.05) ** 2, 2),
-    "modes": (lambda _, x: -0.5 * ((abs(x[0]) - 3) ** 2 + x[1] ** 2) / 0.05**2, 2),
-    "trap": (lambda _, x: max(-50 * (x[0] - 2) ** 2, -200 - 5 * (x[0] + 2) ** 2) - x[1] ** 2, 2),
+    "modes": (lambda _, x: -0.5 * np.sum((abs(x) - 3) ** 2) / 0.1**2, 3),
+    "trap": (lambda _, x: max(-8 * np.sum((x - 2) ** 2), -200 - 8 * np.sum((x + 2) ** 2)), 12),
     "heavy": (lambda _, x: -2 * np.log1p(400 * x @ x), 3),
 }
 
@@ -54,7 +56,7 @@ def likelihoods(name, seeds=4):
     model, prior = od.Model(log_likelihood=log_likelihood), {"x": stats.norm([0] * size, 3)}
     posts = [od.Sampler(model, None, prior, seed=s).metropolis(4000) for s in range(seeds)]
     # Chains that all miss a mode agree, so that counts as no effective draws.
-    lost = [name == "modes" and not 0.3 < (p["x"][:, 0] > 0).mean() < 0.7 for p in posts]
+    lost = [name == "modes" and len(np.unique(p["x"] > 0, axis=0)) < 8 for p in posts]
     sizes = [4 if missed else p.ess("x").min() for p, missed in zip(posts, lost, strict=True)]
     return f"{name}: likelihoods a draw", np.mean([p.simulations for p in posts] / np.array(sizes))
 
@@ -82,7 +84,7 @@ HEURISTICS = {
     "several rungs at once on a small budget": (
         "adaptation.schedule.HASTY_RUNGS",
         1,
-        partial(error, "vague prior"),
+        partial(error, "vague prior", simulations=4000, draws=200),
     ),
     "batches for the distance to settle": (
         "methods.pilots.loop.SETTLING_BATCHES",
@@ -108,17 +110,17 @@ HEURISTICS = {
     ),
     "metropolis: regrouping stranded chains": (
         "methods.metropolis.STRANDED",
-        np.inf,
+        (np.inf, 0),
         partial(likelihoods, "trap"),
     ),
     "metropolis: wider copies": (
         "adaptation.warmup.COPIES_SHARE",
-        0,
+        1e-9,
         partial(likelihoods, "ridge"),
     ),
     "metropolis: one wide Gaussian": (
         "adaptation.warmup.WIDE_SHARE",
-        0,
+        1e-9,
         partial(likelihoods, "heavy"),
     ),
     "metropolis: rounds of refitting": (

@@ -40,23 +40,20 @@ class Fit:
 
     def run(self) -> Posterior:
         """Its warnings are in `about.warnings`, for the caller to give."""
-        method = self.call.method
-        with open_run(
-            self.call.problem, self.context.workers, self.progress, self._budget()
-        ) as run:
+        problem, budget = self.call.problem, self._budget()
+        with open_run(problem, self.context.workers, self.progress, budget) as run:
             state = None if self.checkpoint is None else self.checkpoint.resume(run)
             if isinstance(state, Result):
                 return self._as_finished(state)
-            state = self._advance(run, state or method.start(run))
-            result = method.result(run, state)
-        try:
-            verdict = self._check(result)
-        except BaseException:
-            self.partial = self._posterior(result, complete=False)
-            raise
+            state, result = self._advance(run, state or self.call.method.start(run))
+
+        self.partial = self._posterior(result, complete=False)
+        verdict = self._check(result, budget)
         if self.checkpoint is not None:
             self.checkpoint.save(run, state, verdict)
-        return self._posterior(self._with_warnings(result, state.scaling, verdict), complete=True)
+        result = self._with_warnings(result, state.scaling, verdict)
+        self.partial = None
+        return self._posterior(result, complete=True)
 
     def _as_finished(self, result: Result) -> Posterior:
         """Of a finished checkpoint of format 1, which is neither checked nor written to."""
@@ -64,7 +61,7 @@ class Fit:
         result = self._with_warnings(result, self.checkpoint.journal.scaling, Verdict())
         return self._posterior(result, complete=True)
 
-    def _advance(self, run: Run, state: MethodState) -> MethodState:
+    def _advance(self, run: Run, state: MethodState) -> tuple[MethodState, Result]:
         """To the end of the method or of the time. Whatever stops it, its last state is saved."""
         method = self.call.method
         try:
@@ -74,12 +71,12 @@ class Fit:
                         self.checkpoint.save_if_due(run, state)
                     if run.budget.out_of_time:
                         break
+            self._save(run, state)
+            return state, method.result(run, state)
         except BaseException:
             self._save(run, state)
             self._keep_partial(run, state)
             raise
-        self._save(run, state)
-        return state
 
     def _save(self, run: Run, state: MethodState) -> None:
         if self.checkpoint is not None:
@@ -119,11 +116,12 @@ class Fit:
             simulations -= self._replicates(simulations) + self._earlier.simulations
         return Budget(simulations, None if seconds is None else SECONDS_SHARE * seconds)
 
-    def _check(self, result: Result) -> Verdict:
+    def _check(self, result: Result, for_steps: Budget) -> Verdict:
         if self.checkpoint is not None and self.checkpoint.contents.verdict is not None:
             return self.checkpoint.contents.verdict
-        spent, budget = result.about.simulations + self._earlier.simulations, self.call.simulations
-        count = self._replicates(spent if self.call.seconds or budget is None else budget)
+        budget = self.call.simulations
+        spent = result.about.simulations + self._earlier.simulations
+        count = self._replicates(spent if budget is None or for_steps.out_of_time else budget)
         if not count:
             return Verdict()
         if budget is not None and spent + count > budget:  # it went on with too little to spend
@@ -137,10 +135,11 @@ class Fit:
         found = [result.warning, verdict.warning]
         if about.from_budget and result.matches is not None and verdict.warning is None:
             assert scaling is not None
-            beyond = None if verdict.simulations else out_of_reach(result.matches, scaling)
-            found.append(
-                beyond or too_wide(result.sample, result.matches, self.call.problem.prior.free)
-            )
+            sample, matches = result.sample, result.matches
+            beyond = None
+            if not verdict.simulations:  # the check would have seen it
+                beyond = out_of_reach(matches, sample.row_weights, scaling)
+            found.append(beyond or too_wide(sample, matches, self.call.problem.prior.free))
         if about.failures:
             found.append(
                 f"{about.failures:,} of {about.simulations:,} simulations gave NaN or infinity, "

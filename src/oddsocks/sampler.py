@@ -116,7 +116,8 @@ class Sampler:
         match is exact; with a budget alone the tolerance is the smallest that gives `draws`.
         """
         require(self.model, GivesOutputs)
-        draws, simulations = whole_number("draws", draws), self._budget(simulations)
+        draws = whole_number("draws", draws)
+        simulations = self._budget(simulations)
         target = self._target(draws, epsilon, kernel, simulations, seconds)
         return self._fit(
             Rejection(draws, target), self._problem(), simulations, seconds, checkpoint
@@ -137,7 +138,8 @@ class Sampler:
         The arguments are those of `rejection`.
         """
         require(self.model, Simulates)
-        draws, simulations = whole_number("draws", draws), self._budget(simulations)
+        draws = whole_number("draws", draws)
+        simulations = self._budget(simulations)
         target = self._target(draws, epsilon, kernel, simulations, seconds)
         return self._fit(Smc(draws, target), self._problem(), simulations, seconds, checkpoint)
 
@@ -164,7 +166,8 @@ class Sampler:
         log q(candidate | current). `screen` is a surrogate that decides where to simulate.
         """
         require(self.model, Simulates)
-        draws, simulations = whole_number("draws", draws), self._budget(simulations)
+        draws = whole_number("draws", draws)
+        simulations = self._budget(simulations)
         problem = self._problem(proposal, None if screen is None else require(screen, Screens))
         settings = check_settings(problem.bound_prior, draws, chains, warmup, thin, start)
         target = self._target(draws, epsilon, kernel, simulations, seconds, settings.chains)
@@ -185,8 +188,9 @@ class Sampler:
         checkpoint: Path | None = None,
     ) -> Posterior:
         """The loop of `mcmc`, on the model's log-likelihood."""
-        require(self.model, HasLikelihood).likelihood(self.prior.columns, self.observation)
-        draws, problem = whole_number("draws", draws), self._problem(proposal, likelihood=True)
+        require(self.model, HasLikelihood).check_likelihood(self.prior.columns, self.observation)
+        draws = whole_number("draws", draws)
+        problem = self._problem(proposal, likelihood=True)
         settings = check_settings(problem.bound_prior, draws, chains, warmup, thin, start)
         fits_in_memory("draws", draws * settings.chains * (Field.THETA + self.prior.columns.width))
         return self._fit(Metropolis(draws, settings), problem, None, seconds, checkpoint)
@@ -238,7 +242,8 @@ class Sampler:
     ) -> Problem:
         if proposal is not None and not callable(proposal):
             raise TypeError(f"proposal must be a function of (rng, current), not {proposal!r}")
-        metric, seed = None if likelihood else self.metric, resolve_seed(self.seed)
+        metric = None if likelihood else self.metric
+        seed = resolve_seed(self.seed)
         return Problem(self.model, self.prior, self.observation, metric, seed, proposal, surrogate)
 
     def _context(self) -> Context:

@@ -174,3 +174,18 @@ def test_a_budget_prints_no_evidence():
     assert post.log_evidence < 0
     assert "evidence" not in str(post)
     assert "evidence" in str(fit.smc(200, epsilon=post.epsilon))
+
+
+@pytest.mark.parametrize("method", ["rejection", "smc", "mcmc"])
+def test_an_infinite_tolerance_gives_the_prior(method):
+    fit = sampler(lambda rng, x: rng.normal(x), 1.0, {"x": stats.norm()})
+    assert_moments(getattr(fit, method)(4000, epsilon=np.inf), "x", 0, 1)
+
+
+@pytest.mark.parametrize("method", ["smc", "mcmc"])
+def test_known_noise_on_many_outputs_is_no_hopeless_search(method):
+    # The kernel is about exp(-30) at best, so rejection would never accept anything.
+    y = np.random.default_rng(0).normal(0.5, 1, 60)
+    fit = sampler(lambda rng, x: np.tile(x, (60, 1)).T, y, {"x": stats.norm()})
+    post = getattr(fit, method)(3000, epsilon=1, kernel="gaussian")
+    assert_moments(post, "x", y.sum() / 61, np.sqrt(1 / 61), miss=0.2)

@@ -34,8 +34,8 @@ class Timed:
 @pytest.mark.parametrize("method", ["rejection", "smc", "mcmc"])
 def test_seconds_alone_are_a_budget(method, monkeypatch):
     timed = Timed(monkeypatch, 1e-4)
-    post = getattr(timed.sampler, method)(2000, seconds=6)
-    assert 4.5 < timed.now <= 6
+    post = getattr(timed.sampler, method)(4000, seconds=10)
+    assert 7.5 < timed.now <= 10
     assert post.simulations == round(timed.now / timed.cost)
     assert post.complete
     assert not post.warnings

@@ -167,3 +167,20 @@ def test_a_tolerance_that_widens_the_posterior_by_half_is_named(draws, warns, re
     if warns:
         said = post.warnings[0].split("posterior of mu about ")[1].split()[0]
         assert float(said) == pytest.approx(ratio, rel=0.1)
+
+
+@quiet
+def test_a_check_whose_replicates_fail_does_not_pass():
+    def simulate(rng, mu):
+        return np.where(rng.random(len(mu)) < 0.95, np.nan, rng.normal(mu))
+
+    check = sampler(simulate, 1.0).rejection(50, epsilon=1).check(seed=1)
+    assert not check.ok
+    assert str(check).startswith("Too few replicates")
+
+
+@quiet
+def test_seconds_to_spare_leave_the_check_in():
+    post = sampler(lambda rng, mu: rng.normal(mu), 50.0).smc(100, simulations=3000, seconds=1e5)
+    assert post.simulations == 3000
+    assert "does not reproduce" in post.warnings[-1]

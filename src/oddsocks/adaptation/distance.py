@@ -85,7 +85,7 @@ def learn_from_prior(
 
 
 def most_rows(metric: Metric) -> int:
-    """That are kept at once to learn from."""
+    """The most simulations that one batch may keep whole, to learn from."""
     return int(np.clip(MOST_NUMBERS // metric.form.size, 100, MOST_ROWS))
 
 

@@ -1,6 +1,6 @@
 """Particles from several proposals, pooled as draws from their mixture (Owen and Zhou 2000).
 
-A particle's *exposure* is the sum over the batches of draws x proposal / prior. Its weight is the
+A particle's *exposure* is the sum over the batches of tries x proposal / prior. Its weight is the
 kernel's value over that, so one that a poor proposal found by luck weighs no more than it would
 had a better one found it.
 """
@@ -31,7 +31,8 @@ class Batch:
     particles: Particles
 
     @property
-    def draws(self) -> float:
+    def tries(self) -> float:
+        """Draws from the proposal, with those that fell outside the prior."""
         return self.simulations / self.inside
 
 
@@ -40,15 +41,15 @@ class Population:
     particles: Particles
     log_exposure: np.ndarray
     log_survival: np.ndarray  # the chance that thinning has spared each particle
-    pooled: Proposal
-    draws: float
+    mixture: Proposal  # of the batches' proposals, in proportion to their tries
+    tries: float
 
     @classmethod
     def of(cls, space: Space, batch: Batch) -> Population:
         log_ratios = batch.proposal.log_ratios(space, batch.particles.latent)
-        log_exposure = math.log(batch.draws) + log_ratios
-        survival = np.zeros(len(batch.particles))
-        return cls(batch.particles, log_exposure, survival, batch.proposal, batch.draws)
+        log_exposure = math.log(batch.tries) + log_ratios
+        log_survival = np.zeros(len(batch.particles))
+        return cls(batch.particles, log_exposure, log_survival, batch.proposal, batch.tries)
 
     def __len__(self) -> int:
         return len(self.particles)
@@ -58,22 +59,22 @@ class Population:
             self.particles[chosen],
             self.log_exposure[chosen],
             self.log_survival[chosen],
-            self.pooled,
-            self.draws,
+            self.mixture,
+            self.tries,
         )
 
     def plus(self, space: Space, batch: Batch) -> Population:
-        draws = self.draws + batch.draws
-        pooled = blend([(self.draws / draws, self.pooled), (batch.draws / draws, batch.proposal)])
-        added = math.log(batch.draws) + batch.proposal.log_ratios(space, self.particles.latent)
+        tries = self.tries + batch.tries
+        mixture = blend([(self.tries / tries, self.mixture), (batch.tries / tries, batch.proposal)])
+        added = math.log(batch.tries) + batch.proposal.log_ratios(space, self.particles.latent)
         earlier = np.logaddexp(self.log_exposure, added)
-        later = math.log(draws) + pooled.log_ratios(space, batch.particles.latent)
+        later = math.log(tries) + mixture.log_ratios(space, batch.particles.latent)
         return Population(
             joined([self.particles, batch.particles]),
             np.concatenate([earlier, later]),
             np.concatenate([self.log_survival, np.zeros(len(later))]),
-            pooled,
-            draws,
+            mixture,
+            tries,
         )
 
     def log_weights(self, kernel: Kernel, tolerance: float) -> np.ndarray:
@@ -128,7 +129,7 @@ class Population:
         kept = rng.random(len(self)) < survival
         log_survival = self.log_survival[kept] + np.log(survival[kept])
         return Population(
-            self.particles[kept], self.log_exposure[kept], log_survival, self.pooled, self.draws
+            self.particles[kept], self.log_exposure[kept], log_survival, self.mixture, self.tries
         )
 
 

@@ -14,15 +14,14 @@ from oddsocks.core.kernel import Kernel
 from oddsocks.core.prior import Space
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.problem import Problem
-from oddsocks.loops.proposal import Proposal
+from oddsocks.loops.proposal import Proposal, log_prior
 
 FAR = 0.12  # the share of the recent simulations that a distance is not learned from
 
 
 def near_proposal(space: Space, proposal: Proposal, latent: np.ndarray) -> np.ndarray:
     """Which points to learn from. A few far ones, as between modes, would decide the regression."""
-    log_prior = -0.5 * (latent[:, ~space.is_flat] ** 2).sum(axis=1)
-    log_densities = log_prior + proposal.log_ratios(space, latent)
+    log_densities = log_prior(space, latent) + proposal.log_ratios(space, latent)
     return log_densities >= np.quantile(log_densities, FAR)
 
 
@@ -30,10 +29,7 @@ def remeasured(problem: Problem, batches: Sequence[Batch], scaling: Scaling) -> 
     population = None
     for batch in batches:
         distances = problem.abc_metric.distances(batch.particles.summaries, scaling)
-        particles = batch.particles.with_distances(distances)
-        if np.isnan(distances).any():  # an overflow, which counts as a failure
-            particles = particles[~np.isnan(distances)]
-        batch = replace(batch, particles=particles)
+        batch = replace(batch, particles=batch.particles.with_distances(distances))
         population = pooled(problem.space, population, batch)
     assert population is not None
     return population

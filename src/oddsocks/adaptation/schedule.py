@@ -37,14 +37,14 @@ class Schedule:
         return max(self.least_batch, int(BATCH_GROWTH * spent))
 
     @property
-    def firm(self) -> float:
+    def least_firmness(self) -> float:
         """The effective size that the stakes must have at a tolerance, before it is taken."""
         wanted = max(FIRM, FIRM_FOR_A_DIMENSION * self.dimensions)
         return min(wanted, max(FIRM_SHARE * self.total, LEAST_FIRM))
 
     @property
     def rungs(self) -> int:
-        """That the tolerance may fall after one batch.
+        """How many the tolerance may fall by after one batch.
 
         One at a time, so that a mode which is small at first is found before it matters. A small
         budget has too few batches for such care.

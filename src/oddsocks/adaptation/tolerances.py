@@ -113,10 +113,11 @@ def efficiency(
     def at(tolerance: float) -> float:
         log_weights = population.log_weights(kernel, tolerance)
         log_squares = log_weights + log_kernels(kernel, distances, tolerance) - log_ratios
-        mean, mean_square = log_sum(log_weights), log_sum(log_squares)
-        if mean == -math.inf:
+        log_mean, log_mean_square = log_sum(log_weights), log_sum(log_squares)
+        if log_mean == -math.inf:
             return 0.0
+        kish = math.exp(min(2 * log_mean - log_mean_square, 0))
         far_out = normalised(log_squares) @ population.squared_scores(normalised(log_weights))
-        return math.exp(min(2 * mean - mean_square, 0)) / (far_out / DELTA_ALLOWANCE).max(initial=1)
+        return kish / (far_out / DELTA_ALLOWANCE).max(initial=1)
 
     return at

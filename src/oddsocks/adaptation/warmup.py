@@ -22,16 +22,24 @@ from oddsocks.loops.proposal import PRIOR, Gaussian, Proposal
 
 STRIDE = 2.4  # the best step along one axis of a Gaussian, in standard deviations
 DRAWS_FOR_AN_AXIS = 4  # that it takes to trust the draws' covariance as much as the tuned steps
-LEAST_SHARE, MOST_SHARE = 0.1, 0.95  # of the steps that are independence proposals
+LEAST_SHARE = 0.1  # of the steps that are independence proposals
+MOST_SHARE = 0.95
 
 DRAWS_FOR_AN_EFFECTIVE = 5  # in a warm-up's chains, roughly
-MOST_POINTS = 1200
+FEWEST_EFFECTIVE = 4
+MOST_POINTS = 1200  # that are fitted to, unless the dimensions need more
+POINTS_FOR_A_DIMENSION = 100
+TRAINING_SHARE = 2 / 3  # of each chain. The rest is held out
 MOST_GAUSSIANS = 32
 CLEAR_GAIN = 0.04  # in held-out log density, for doubling the Gaussians
+# Variances are raised by these, over the root of the dimensions or the dimensions themselves.
+SPARE_VARIANCE = 0.2
+WIDE_VARIANCE = 3
 PRIOR_SHARE = 0.01
 WIDE_SHARE = 0.04  # of one wide Gaussian over all the draws
 # A curved ridge runs on past its last Gaussian, where only a wider copy of that one reaches.
-COPIES_SHARE, COPIES_WIDTH = 0.15, 2.5
+COPIES_SHARE = 0.15
+COPIES_WIDTH = 2.5
 
 
 def principal_axes(covariance: np.ndarray) -> np.ndarray:
@@ -101,25 +109,28 @@ def independence_proposal(space: Space, latent: np.ndarray, rng: np.random.Gener
     """A mixture that is close to the draws, which are (chains, draws, dimensions)."""
     chains, length, dimensions = latent.shape
     points = latent.reshape(-1, dimensions)
-    effective, weights = len(points) / DRAWS_FOR_AN_EFFECTIVE, np.ones(len(points))
+    effective = len(points) / DRAWS_FOR_AN_EFFECTIVE
+    weights = np.ones(len(points))
     active = informed_coordinates(points, weights, space.is_flat, effective)
-    if not len(active) or effective < 4:
+    if not len(active) or effective < FEWEST_EFFECTIVE:
         return PRIOR
     whitening = Whitening.of(points[:, active], weights, effective)
-    step = math.ceil(len(points) / max(MOST_POINTS, 100 * len(active)))
-    late = np.tile(np.arange(length) >= 2 * length // 3, chains)
+    step = math.ceil(len(points) / max(MOST_POINTS, POINTS_FOR_A_DIMENSION * len(active)))
+    late = np.tile(np.arange(length) >= int(TRAINING_SHARE * length), chains)
     fitted = _best_mixture(whitening.apply(points[::step, active]), late[::step], effective, rng)
     means, roots = whitening.undo(fitted)
 
     # A little wider than the draws, and less so in many dimensions, where width costs more.
-    roots *= math.sqrt(1 + 0.2 / math.sqrt(dimensions))
+    roots *= math.sqrt(1 + SPARE_VARIANCE / math.sqrt(dimensions))
     gaussians = [Gaussian(active, mean, root) for mean, root in zip(means, roots, strict=True)]
     shares = list(fitted.shares)
     if len(gaussians) > 2:
         shares = [share * (1 - COPIES_SHARE) for share in shares]
         shares += [COPIES_SHARE / len(gaussians)] * len(gaussians)
         gaussians += [Gaussian(active, g.mean, COPIES_WIDTH * g.root) for g in gaussians]
-    wide = Gaussian(active, whitening.mean, math.sqrt(1 + 3 / len(active)) * whitening.root)
+    wide = Gaussian(
+        active, whitening.mean, math.sqrt(1 + WIDE_VARIANCE / len(active)) * whitening.root
+    )
     rest = 1 - PRIOR_SHARE - WIDE_SHARE
     return Proposal((*gaussians, wide), (*(float(rest * share) for share in shares), WIDE_SHARE))
 
@@ -129,7 +140,7 @@ def _best_mixture(
 ) -> Components:
     """Doubles the Gaussians until that has twice failed to help on the held-out points."""
     dimensions, training = white.shape[1], white[~held_out]
-    # The floor stands for the wide Gaussian, which covers what the others miss.
+    # The floor, a Gaussian of sd 2, stands for the wide one, which covers what the others miss.
     floor = WIDE_SHARE * np.exp(-(white[held_out] ** 2).sum(axis=1) / 8) / 2**dimensions + 1e-300
 
     def score(count: int) -> float:

@@ -59,7 +59,6 @@ class StoppingRule:
     bound: float = -math.inf
     nearest: int = ANY_NUMBER
     deadline: float = math.inf
-    count_only: bool = False
 
     def is_met(self, accepted: Accepted) -> bool:
         return accepted.done >= self.simulations or accepted.hits >= self.hits
@@ -86,8 +85,6 @@ class StoppingRule:
             particles = particles[: np.searchsorted(particles.index, hits[-1], "right")]
             failed = failed[failed[:, 0] < hits[-1]]
             done = int(hits[-1]) - accepted.origin + 1
-        if self.count_only:
-            particles = particles[np.empty(0, int)]
         accepted = Accepted(
             accepted.origin,
             done,

@@ -52,7 +52,11 @@ class Spent:
 
 
 class Budget:
-    """Simulations, seconds, both or neither. Only with seconds does an answer depend on timing."""
+    """Simulations, seconds, both or neither.
+
+    Only with seconds do the draws depend on timing. With neither, the moment at which a hopeless
+    search gives up does.
+    """
 
     def __init__(self, simulations: int | None = None, seconds: float | None = None) -> None:
         self.limited = simulations is not None or seconds is not None

@@ -54,12 +54,14 @@ class Particles:
         return self.rows[:, Field.THETA + self.width + self.dimensions :]
 
     def with_distances(self, distances: np.ndarray) -> Particles:
-        """Measured anew. Each keeps its acceptance uniform."""
+        """Measured anew. Each keeps its acceptance uniform, and any that overflowed are dropped."""
         rows = self.rows.copy()
         apart = self.distance > 0
         rows[:, Field.DISTANCE] = distances
         rows[:, Field.LEAST_TOLERANCE] = distances
         rows[apart, Field.LEAST_TOLERANCE] *= self.least_tolerance[apart] / self.distance[apart]
+        if np.isnan(distances).any():
+            rows = rows[~np.isnan(distances)]
         return Particles(rows, self.width, self.dimensions)
 
     def without(self, *, latent: bool = False, summaries: bool = False) -> Particles:

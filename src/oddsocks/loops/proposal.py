@@ -44,6 +44,11 @@ class Proposal:
 PRIOR = Proposal()
 
 
+def log_prior(space: Space, latent: np.ndarray) -> np.ndarray:
+    """Up to a constant. Each coordinate is uniform or standard normal."""
+    return -0.5 * (latent[:, ~space.is_flat] ** 2).sum(axis=1)
+
+
 def blend(parts: Iterable[tuple[float, Proposal]], least_share: float = 0) -> Proposal:
     """The mixture of proposals in these shares. The prior takes the rest, and any tiny share."""
     gaussians: dict[bytes, Gaussian] = {}

@@ -37,8 +37,9 @@ def runs_of(
             edges = np.append(first, end)
             if edges[-2] >= length or end > length:
                 edges = np.minimum(edges, length)
-            if length > draws:  # how many of the chosen draws come before each edge
-                edges = -(-(edges + 1) * draws // length) - 1
+            if length > draws:
+                # Draws number floor(k x length / draws) - 1 are chosen. Count those before.
+                edges = ((edges + 1) * draws - 1) // length
             lasts = np.diff(edges).astype(np.int32)
             blocks.append(block if lasts.all() else block[lasts > 0])
             repeats.append(lasts if lasts.all() else lasts[lasts > 0])

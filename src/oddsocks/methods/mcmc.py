@@ -24,16 +24,25 @@ from oddsocks.methods.chain_settings import ChainSettings
 from oddsocks.methods.chains import Chains, Phase, sample, warm_up
 from oddsocks.methods.exact_match import refuse_real_values
 from oddsocks.methods.pilots.loop import explore
-from oddsocks.methods.pilots.state import Goal, Pilots, pays_for_more_pilots
+from oddsocks.methods.pilots.state import Goal, Pilots, has_hit, pays_for_more_pilots
 from oddsocks.methods.results import about_target, nothing_accepted
 from oddsocks.methods.screen import rehearsed, screen_shape
 
-PILOT_SHARE, DESCENDING_SHARE = 0.3, 0.6  # of a budget: see `Goal`
+PILOT_SHARE = 0.3  # of a budget: see `Goal`
+DESCENDING_SHARE = 0.6
 # From a budget, the tolerance is the one whose proposal would give this many effective draws, or
-# `draws` if that is more, unless that takes over this share of the simulations.
-EFFECTIVE_DRAWS, LARGEST_EFFICIENCY = 1500, 0.3
+# `draws` if that is more, unless that asks for more than LARGEST_EFFICIENCY of each simulation.
+EFFECTIVE_DRAWS = 1500
+LARGEST_EFFICIENCY = 0.3
+PACE_MARGIN = 4  # under `seconds`, chains are thinned this much less, in case the pace falls
+
 # The pilots' starts are posterior draws already, so a short burn-in only has to tune the moves.
-BURN_IN, BURN_IN_FROM_STARTS, LONGEST_BURN_IN, BURN_IN_SHARE = 200, 1000, 5000, 0.05
+BURN_IN = 200
+BURN_IN_FROM_STARTS = 1000
+LONGEST_BURN_IN = 5000
+BURN_IN_SHARE = 0.05  # of the steps
+LARGEST_BURN_IN_SHARE = 0.1  # of a budget
+
 # The particles flatter a proposal that was fitted to them, and the prior is cheaper to draw from.
 WORTHWHILE_STAY = 0.6
 FIRST_INDEPENDENCE_SHARE = 0.8
@@ -69,12 +78,12 @@ class Mcmc(AbcMethod[McmcState]):
         pilots = Pilots(spent, self.target.scaling, learning=self.target.learns_distance)
         if self.settings.starts is not None:
             pilots = replace(pilots, proposal=_around(self._given_starts(run).latent))
-        return McmcState(rehearsed(run, self.goal(run, spent), pilots))
+        return McmcState(rehearsed(run, self.goal(run), pilots))
 
     def steps(self, run: Run, state: McmcState) -> Steps[McmcState]:
         if state.chains is None:
             if self._needs_pilots(run):
-                for pilots in explore(run, self.goal(run, state.pilots.spent), state.pilots):
+                for pilots in explore(run, self.goal(run), state.pilots):
                     yield (state := McmcState(pilots))
             yield (state := replace(state, chains=self._begin_burn_in(run, state.pilots)))
 
@@ -101,7 +110,7 @@ class Mcmc(AbcMethod[McmcState]):
         tolerance, chains = self.target.tolerance, state.chains
         if chains is not None and tolerance in (None, chains.target.tolerance):
             spent = chains.total_spent
-            much_more = pays_for_more_pilots(run, self.goal(run, spent), state.pilots, spent)
+            much_more = pays_for_more_pilots(run, self.goal(run), state.pilots, spent)
             if not much_more or not chains.target.tolerance:
                 return state
         if tolerance is not None and tolerance > state.pilots.tolerance:
@@ -113,21 +122,21 @@ class Mcmc(AbcMethod[McmcState]):
         return McmcState(replace(pilots, learning=learning, unaffordable=0))
 
     def _needs_pilots(self, run: Run) -> bool:
-        left_open = self.settings.starts, run.problem.user_move, self.target.tolerance
-        return any(choice is None for choice in left_open) or run.problem.surrogate is not None
+        """They find the starts, the moves and the tolerance, so only all three replace them."""
+        given = self.settings.starts, run.problem.user_move, self.target.tolerance
+        return any(choice is None for choice in given) or run.problem.surrogate is not None
 
-    def goal(self, run: Run, spent: Spent) -> Goal:
+    def goal(self, run: Run) -> Goal:
         steps = self.draws * self.settings.thin * self.settings.chains
-        draws = 0.0
+        ess = 0.0
         if self.target.tolerance is None:
-            draws = max(EFFECTIVE_DRAWS, self.draws)
-            draws = min(draws, LARGEST_EFFICIENCY * (1 - PILOT_SHARE) * run.budget.simulations)
-        reserve = math.ceil(steps * (1 + 2 * BURN_IN_SHARE))
+            most = LARGEST_EFFICIENCY * (1 - PILOT_SHARE) * run.budget.simulations
+            ess = min(max(EFFECTIVE_DRAWS, self.draws), most)
         return Goal(
             self.target,
-            draws,
+            ess,
             PILOT_SHARE,
-            reserve,
+            reserve=math.ceil(steps * (1 + LARGEST_BURN_IN_SHARE)),
             needs_hit=True,
             descending_share=DESCENDING_SHARE,
         )
@@ -140,26 +149,21 @@ class Mcmc(AbcMethod[McmcState]):
         return unscored(thetas, latent, problem.abc_metric.form.size, np.full(len(thetas), np.inf))
 
     def _begin_burn_in(self, run: Run, pilots: Pilots) -> Chains:
-        kernel, space, population = self.target.kernel, run.problem.space, pilots.population
-        goal = self.goal(run, pilots.spent)
-        tolerance, moves = goal.floor, Moves(warmup.prior_axes(space))
+        goal = self.goal(run)
+        tolerance = goal.floor
+        moves = Moves(warmup.prior_axes(run.problem.space))
         if self._needs_pilots(run):
-            if population is None or not pilots.has_hit(self.target):
+            if not has_hit(run, goal, pilots):
                 raise nothing_accepted(pilots.spent.simulations, pilots.scaling, pilots.closest)
             if self.target.tolerance is None:
-                tolerance = _affordable_tolerance(run, goal, pilots, population)
-            moves = fitted_moves(run, population, pilots.proposal, kernel, pilots.tolerance)
+                tolerance = _affordable_tolerance(run, goal, pilots)
+            moves = fitted_moves(run, pilots.pool, pilots.proposal, goal.kernel, pilots.tolerance)
         if self.settings.starts is not None:
             starts = self._given_starts(run)
         else:
-            assert population is not None
-            starts = _pick(
-                run,
-                population.particles,
-                population.weights(kernel, tolerance),
-                self.settings.chains,
-            )
-        target = ChainTarget(kernel, pilots.scaling, tolerance)
+            weights = pilots.pool.weights(goal.kernel, tolerance)
+            starts = _pick(run, pilots.pool.particles, weights, self.settings.chains)
+        target = ChainTarget(goal.kernel, pilots.scaling, tolerance)
         return Chains.at(pilots.spent, target, moves, starts, warmup.STRIDE, Phase.BURN_IN)
 
     def _burn_in(self, run: Run, chains: Chains) -> int:
@@ -167,16 +171,16 @@ class Mcmc(AbcMethod[McmcState]):
             return self.settings.warmup
         fewest = BURN_IN if self.settings.starts is None else BURN_IN_FROM_STARTS
         steps = np.clip(BURN_IN_SHARE * self.draws * self.settings.thin, fewest, LONGEST_BURN_IN)
-        return int(min(steps, 2 * BURN_IN_SHARE * self._left_for_each(run, chains.spent)))
+        return int(min(steps, LARGEST_BURN_IN_SHARE * self._left_for_each(run, chains.spent)))
 
     def _begin_sampling(self, run: Run, chains: Chains) -> Chains:
         if any(state.counts.steps for state in chains.states):
             chains = chains.with_tuned_share()
-        chains, thin = chains.next_stage(Phase.SAMPLING), self.settings.thin
+        chains = chains.next_stage(Phase.SAMPLING)
+        thin = self.settings.thin
         if self._spends_all(run, chains):
-            thin = max(thin, self._left_for_each(run, chains.spent) // self.draws)
-            if run.budget.seconds < math.inf:  # the pace may yet fall
-                thin = max(self.settings.thin, thin // 4)
+            margin = 1 if run.budget.seconds == math.inf else PACE_MARGIN
+            thin = max(thin, self._left_for_each(run, chains.spent) // self.draws // margin)
         return replace(chains, thin=thin)
 
     def _spends_all(self, run: Run, chains: Chains) -> bool:
@@ -212,10 +216,11 @@ def fitted_moves(
     )
 
 
-def _affordable_tolerance(run: Run, goal: Goal, pilots: Pilots, population: Population) -> float:
-    spent, kernel = pilots.spent.simulations, goal.target.kernel
+def _affordable_tolerance(run: Run, goal: Goal, pilots: Pilots) -> float:
+    population, kernel = pilots.pool, goal.kernel
+    spent = pilots.spent.simulations
     left = run.budget.total(spent) - spent
-    wanted = min(goal.draws, LARGEST_EFFICIENCY * left)
+    wanted = min(goal.ess, LARGEST_EFFICIENCY * left)
     draws_for_each = efficiency(run.problem, population, kernel, pilots.proposal)
     tolerances = candidates(population.particles.distance, kernel, pilots.tolerance)
     place = first_where(tolerances, lambda tolerance: draws_for_each(tolerance) * left >= wanted)

@@ -1,9 +1,11 @@
-"""Metropolis-Hastings on the model's own likelihood, with a warm-up in three phases.
+"""Metropolis-Hastings on the model's own likelihood, after a warm-up.
 
-1. Axes: windows of growing length, each of which tunes a step along every axis and then turns the
+1. Search: draws from the prior give starts for many short chains, the *explorers*.
+2. Axes: windows of growing length, each of which tunes a step along every axis and then turns the
    axes to the draws' covariance (Haario et al. 2001, in the windows of Stan).
-2. Mixture: rounds that fit an independence proposal to the draws, which its jumps then improve.
-3. Burn-in, in place of both, for a proposal of the user's own.
+3. Mixture: rounds that fit an independence proposal to the draws, which its jumps then improve.
+
+With a proposal of the user's own, a plain burn-in takes the place of 2 and 3.
 """
 
 from __future__ import annotations
@@ -21,35 +23,51 @@ from oddsocks.loops.budget import Spent
 from oddsocks.loops.chains import ChainTarget, Moves, total_counts
 from oddsocks.loops.importance import ImportanceStage, accept_reject
 from oddsocks.loops.particles import Particles, joined, unscored
+from oddsocks.loops.proposal import log_prior
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import Method, NoDraws, Result, Steps
 from oddsocks.methods.chain_results import chain_result, runs_of
 from oddsocks.methods.chain_settings import ChainSettings
 from oddsocks.methods.chains import Chains, Phase, sample, warm_up, warm_up_is_late
 
+SEARCH = 200  # draws from the prior
+SEARCH_FOR_A_CHAIN = 20
+SEARCH_SECONDS_SHARE = 0.1
+
 # Many short chains find more modes than a few long ones, for the same steps in all.
-MOST_EXPLORERS, EXPLORED_DIMENSIONS = 32, 96
-FEWEST_EXPLORER_SWEEPS = 150
-SEARCH, SEARCH_FOR_A_CHAIN, SEARCH_SECONDS_SHARE = 200, 20, 0.1  # draws from the prior
+MOST_EXPLORERS = 32
+EXPLORED_DIMENSIONS = 96  # explorers x dimensions, at most
+FEWEST_EXPLORER_SWEEPS = 150  # a sweep is one step along each axis
 
-# A sweep is one step along each axis.
-FIRST_SWEEPS, WINDOW_GROWTH, FEWEST_WINDOWS, MOST_WINDOWS = 40, 1.3, 3, 16
-SETTLED_CHANGE = 2.5  # the most that a window may have changed a variance, as a factor
-STRANDED = 20  # log mass below the best chain's, and 2 more for each dimension
+FIRST_SCALE = 1.0  # of a step, in the prior's sds
+FIRST_SWEEPS = 40
+WINDOW_GROWTH = 1.3
+FEWEST_WINDOWS = 3
+MOST_WINDOWS = 16
+TRANSIENT = 0.3  # the share of a window's or round's draws that nothing is fitted to
+SETTLED_CHANGE = 2.5  # the most that the last window may have changed a variance, as a factor
+# Amounts of log density, which varies more in more dimensions: (a constant, and so much for each).
+STILL_CLIMBING = (1, 0.1)  # from one window to the next
+STRANDED = (20, 2)  # below the best chain
 
-MOST_ROUNDS, ROUND_GROWTH = 6, 1.4
-FIXED_ROUNDS, FIXED_ROUND_SHARE = 2, 0.2  # of a warm-up whose length the user gave
+MOST_ROUNDS = 6
+ROUND_GROWTH = 1.4
+FIXED_ROUNDS = 2  # in a warm-up whose length the user gave
+FIXED_ROUND_SHARE = 0.2
 FEWEST_ROUND_SWEEPS = 4
+ROUND_INDEPENDENCE_SHARE = 0.5  # of the steps, so that both kinds of move can be judged
 GOOD_ACCEPTANCE = (0.75, 0.6)  # of the independence proposals: in the first round, and later
-BURN_IN, BURN_IN_SHARE = 1000, 0.1
+
+BURN_IN = 1000
+BURN_IN_SHARE = 0.1  # of the steps, if that is more
 
 
 @dataclass(frozen=True, eq=False)
 class MetropolisState:
     search: Accepted | None  # for starts, until there are chains
     chains: Chains | None = None
-    windows: int = 0
-    rounds: int = 0
+    windows_done: int = 0
+    rounds_done: int = 0
     log_density: float = -math.inf  # typical of the latest window
     scaling: None = None
 
@@ -77,7 +95,9 @@ class Metropolis(Method[MetropolisState]):
     def started_at(self, run: Run, spent: Spent, starts: Particles) -> MetropolisState:
         phase = Phase.AXES if run.problem.user_move is None else Phase.BURN_IN
         moves = Moves(warmup.prior_axes(run.problem.space))
-        return MetropolisState(None, Chains.at(spent, ChainTarget(), moves, starts, 1.0, phase))
+        return MetropolisState(
+            None, Chains.at(spent, ChainTarget(), moves, starts, FIRST_SCALE, phase)
+        )
 
     def steps(self, run: Run, state: MetropolisState) -> Steps[MetropolisState]:
         if state.search is not None:
@@ -86,7 +106,8 @@ class Metropolis(Method[MetropolisState]):
             yield (state := self._start_from_search(run, state))
 
         while (chains := state.chains) and chains.phase != Phase.SAMPLING:
-            steps, tuning = self._length(state, chains), chains.phase == Phase.AXES
+            steps = self._length(state, chains)
+            tuning = chains.phase == Phase.AXES
             sweep = min(run.problem.space.dimensions, max(steps, 1))
             for chains in warm_up(run, chains, steps, thin=sweep, tuning=tuning):
                 yield replace(state, chains=chains)
@@ -108,17 +129,15 @@ class Metropolis(Method[MetropolisState]):
     # The schedule
 
     def _explorers(self, run: Run) -> int:
-        """Chains in warm-up."""
-        chains, steps, dimensions = (
-            self.settings.chains,
-            self.settings.warmup,
-            run.problem.space.dimensions,
-        )
+        """How many chains warm up."""
+        chains = self.settings.chains
         if run.problem.user_move is not None:
             return chains
+        dimensions = run.problem.space.dimensions
         count = min(MOST_EXPLORERS, EXPLORED_DIMENSIONS // dimensions)
-        if steps is not None:
-            count = min(count, steps * chains // (FEWEST_EXPLORER_SWEEPS * dimensions))
+        if self.settings.warmup is not None:
+            sweeps = self.settings.warmup * chains // dimensions
+            count = min(count, sweeps // FEWEST_EXPLORER_SWEEPS)
         return max(count, chains)
 
     def _given_steps(self, chains: Chains) -> int | None:
@@ -127,9 +146,10 @@ class Metropolis(Method[MetropolisState]):
             return None
         return self.settings.warmup * self.settings.chains // len(chains.states)
 
-    def _windows(self, chains: Chains) -> list[int]:
+    def _window_lengths(self, chains: Chains) -> list[int]:
         """The steps of each. A warm-up of given length ends with one that takes what is left."""
-        dimensions, steps = len(chains.moves.axes), self._given_steps(chains)
+        dimensions = len(chains.moves.axes)
+        steps = self._given_steps(chains)
         lengths = [int(FIRST_SWEEPS * WINDOW_GROWTH**n) * dimensions for n in range(MOST_WINDOWS)]
         if steps is None:
             return lengths
@@ -143,16 +163,17 @@ class Metropolis(Method[MetropolisState]):
 
     def _length(self, state: MetropolisState, chains: Chains) -> int:
         """The steps of the stage that `chains` are in."""
-        steps, windows = self._given_steps(chains), self._windows(chains)
+        steps = self._given_steps(chains)
         if chains.phase == Phase.BURN_IN:
             usual = max(BURN_IN, int(BURN_IN_SHARE * self.draws * self.settings.thin))
             return usual if steps is None else steps
-        last = windows[min(state.windows, len(windows) - 1)]
+        windows = self._window_lengths(chains)
         if chains.phase == Phase.AXES:
-            return last
+            return windows[state.windows_done]
         if steps is not None:
             return int(FIXED_ROUND_SHARE * steps)
-        return int(last / WINDOW_GROWTH * ROUND_GROWTH**state.rounds)
+        last_window = windows[state.windows_done - 1]
+        return int(last_window * ROUND_GROWTH**state.rounds_done)
 
     # The updates
 
@@ -163,7 +184,8 @@ class Metropolis(Method[MetropolisState]):
                 f"the log-likelihood was -inf or NaN at all of {state.total_spent.simulations:,} "
                 "draws from the prior: check that the model can produce observed, or give a start"
             )
-        found, count = state.search.particles, self._explorers(run)
+        found = state.search.particles
+        count = self._explorers(run)
         best = np.argsort(found.distance, kind="stable")[: math.ceil(count / 2)]
         order = np.concatenate([best, np.delete(np.arange(len(found)), best)])
         return self.started_at(run, state.total_spent, found[np.resize(order, count)])
@@ -171,39 +193,43 @@ class Metropolis(Method[MetropolisState]):
     def _after_window(
         self, run: Run, state: MetropolisState, chains: Chains, trace: Trace
     ) -> MetropolisState:
-        windows, dimensions = state.windows + 1, len(chains.moves.axes)
+        windows = state.windows_done + 1
+        dimensions = len(chains.moves.axes)
         sources = np.arange(len(chains.states))
         if self.settings.starts is None and windows >= FEWEST_WINDOWS:
             sources = _regrouped(trace.log_densities, chains.scales)
         latent = trace.latent[sources]
-        late = latent[:, latent.shape[1] // 3 :]
+        late = _after_transient(latent)
         axes = warmup.reshaped_axes(chains.moves.axes, chains.scales[sources], late)
         log_density = float(np.median(trace.log_densities[sources]))
         settled = (
             self.settings.warmup is None
             and windows >= FEWEST_WINDOWS
             and warmup.largest_change(chains.moves.axes, axes) < SETTLED_CHANGE
-            and log_density < state.log_density + 1 + dimensions / 10  # it has stopped climbing
+            and log_density < state.log_density + _amount(STILL_CLIMBING, dimensions)
         )
         chains = chains.next_stage(Phase.AXES, list(sources), np.full(dimensions, warmup.STRIDE))
         chains = replace(chains, moves=Moves(axes))
-        state = replace(state, chains=chains, windows=windows, log_density=log_density)
-        if settled or windows >= len(self._windows(chains)):
+        state = replace(state, chains=chains, windows_done=windows, log_density=log_density)
+        if settled or windows >= len(self._window_lengths(chains)):
             return self._next_round(run, state, chains, latent)
         return state
 
     def _after_round(
         self, run: Run, state: MetropolisState, chains: Chains, trace: Trace
     ) -> MetropolisState:
-        counts, chains = total_counts(chains.states), chains.with_tuned_share()
+        counts = total_counts(chains.states)
+        chains = chains.with_tuned_share()
         if self.settings.warmup is None:
-            enough = GOOD_ACCEPTANCE[min(state.rounds, 1)] * counts.independence_proposed
-            over = counts.independence_accepted > enough or state.rounds + 1 >= MOST_ROUNDS
+            enough = GOOD_ACCEPTANCE[min(state.rounds_done, 1)] * counts.independence_proposed
+            over = counts.independence_accepted > enough or state.rounds_done + 1 >= MOST_ROUNDS
         else:
-            over = state.rounds + 1 >= FIXED_ROUNDS
+            over = state.rounds_done + 1 >= FIXED_ROUNDS
         if over:
             return replace(state, chains=self._begin_sampling(chains))
-        return self._next_round(run, replace(state, rounds=state.rounds + 1), chains, trace.latent)
+        return self._next_round(
+            run, replace(state, rounds_done=state.rounds_done + 1), chains, trace.latent
+        )
 
     def _next_round(
         self, run: Run, state: MetropolisState, chains: Chains, latent: np.ndarray
@@ -211,10 +237,10 @@ class Metropolis(Method[MetropolisState]):
         following = chains.next_stage(Phase.MIXTURE)
         if self._length(state, following) < FEWEST_ROUND_SWEEPS * latent.shape[2]:
             return replace(state, chains=self._begin_sampling(chains))
-        rng = generator(run.problem.seed, Purpose.CLUSTERING, state.rounds)
-        late = latent[:, latent.shape[1] // 4 :]
+        rng = generator(run.problem.seed, Purpose.CLUSTERING, state.rounds_done)
+        late = _after_transient(latent)
         proposal = warmup.independence_proposal(run.problem.space, late, rng)
-        moves = Moves(chains.moves.axes, proposal, independence_share=0.5)
+        moves = Moves(chains.moves.axes, proposal, ROUND_INDEPENDENCE_SHARE)
         return replace(state, chains=replace(following, moves=moves))
 
     def _begin_sampling(self, chains: Chains) -> Chains:
@@ -223,11 +249,11 @@ class Metropolis(Method[MetropolisState]):
         return replace(chains, thin=self.settings.thin)
 
 
-def _search(run: Run, search: Accepted, chains: int) -> Iterator[Accepted]:
+def _search(run: Run, search: Accepted, explorers: int) -> Iterator[Accepted]:
     """Draws from the prior. If a first few hundred are all impossible, until enough are not."""
     stage = ImportanceStage("starts", None)
     first = StoppingRule(
-        SEARCH + SEARCH_FOR_A_CHAIN * chains,
+        SEARCH + SEARCH_FOR_A_CHAIN * explorers,
         math.inf,
         deadline=run.budget.deadline(SEARCH_SECONDS_SHARE),
     )
@@ -235,7 +261,7 @@ def _search(run: Run, search: Accepted, chains: int) -> Iterator[Accepted]:
         yield search
     if search.hits and search.done <= first.simulations:
         return
-    longer = StoppingRule(run.budget.simulations, math.inf, hits=chains)
+    longer = StoppingRule(run.budget.simulations, math.inf, hits=explorers)
     for search in accept_reject(run, stage, longer, search):
         yield search
         if not search.hits and run.budget.out_of_patience(search.done, search.done):
@@ -264,17 +290,27 @@ def _trace(run: Run, chains: Chains, thin: int) -> Trace:
     length = chains.states[0].counts.steps // thin
     blocks, repeats = runs_of(chains.states, thin, length)
     draws = joined(blocks)[np.repeat(np.arange(len(repeats)), repeats)]
-    log_prior = -0.5 * (draws.latent[:, ~run.problem.space.is_flat] ** 2).sum(axis=1)
-    log_densities = (log_prior - draws.distance.clip(max=1e300)).reshape(-1, length)
+    log_likelihoods = -draws.distance.clip(max=1e300)  # finite, so that they can be averaged
+    log_densities = log_prior(run.problem.space, draws.latent) + log_likelihoods
+    log_densities = log_densities.reshape(-1, length)
     latent = draws.latent.reshape(len(chains.states), length, -1)
     return Trace(latent, log_densities[:, length // 2 :].mean(axis=1))
+
+
+def _after_transient(latent: np.ndarray) -> np.ndarray:
+    return latent[:, int(TRANSIENT * latent.shape[1]) :]
+
+
+def _amount(terms: tuple[float, float], dimensions: int) -> float:
+    constant, for_each = terms
+    return constant + for_each * dimensions
 
 
 def _regrouped(log_densities: np.ndarray, scales: np.ndarray) -> np.ndarray:
     """For each chain, the one to go on from: itself, unless it is stranded far below the others."""
     # Log mass, so that a narrow mode does not look better than a wide one for its height alone.
     masses = log_densities + np.log(scales).sum(axis=1)
-    good = np.flatnonzero(masses > masses.max() - STRANDED - 2 * scales.shape[1])
+    good = np.flatnonzero(masses >= masses.max() - _amount(STRANDED, scales.shape[1]))
     sources = np.resize(good, len(masses))
     sources[good] = good
     return sources

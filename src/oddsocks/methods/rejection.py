@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from oddsocks.adaptation.distance import learn_from_prior, most_rows
 from oddsocks.core.kernel import INCLUSIVE
 from oddsocks.distances.scaling import Scaling
@@ -24,7 +22,7 @@ from oddsocks.methods.results import (
     nothing_accepted,
     values_of,
 )
-from oddsocks.posterior.sample import WeightedSample
+from oddsocks.posterior.sample import WeightedSample, side_by_side
 
 LEARNING_SHARE = 0.2  # of the budget. Those simulations are then measured again, and count too
 FEWEST_TO_LEARN = 2000
@@ -89,13 +87,11 @@ class Rejection(AbcMethod[RejectionState]):
             return replace(state, learning=False)
         particles = accepted.particles
         share = self.draws / run.budget.total(accepted.done)
-        parameters = np.hstack(
-            [np.empty((len(particles), 0))]
-            + [v.reshape(len(v), -1) for v in values_of(run.problem, [particles]).values()]
-        )
+        parameters = side_by_side(values_of(run.problem, [particles]).values())
         scaling = learn_from_prior(metric, particles.summaries, parameters, share)
         particles = particles.with_distances(metric.distances(particles.summaries, scaling))
-        accepted = replace(accepted, blocks=(particles,), closest=particles.distance.min())
+        closest = particles.distance.min(initial=math.inf)
+        accepted = replace(accepted, blocks=(particles,), held=len(particles), closest=closest)
         return RejectionState(state.spent, scaling, accepted)
 
     def _rule(self, run: Run, state: RejectionState) -> StoppingRule:

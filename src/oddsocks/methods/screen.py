@@ -36,7 +36,7 @@ def rehearsed(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
     seed = child_seed(run.problem.seed, Purpose.REHEARSAL)
     problem = replace(run.problem, model=surrogate, seed=seed)
     # It aims at the share of draws that the true budget must give.
-    draws = goal.draws * REHEARSAL / run.budget.simulations
+    draws = goal.ess * REHEARSAL / run.budget.simulations
     aim = Goal(goal.target, draws, share=0.75, reserve=0)
     with open_run(problem, 1, False, Budget(REHEARSAL)) as rehearsal:
         [last] = deque(explore(rehearsal, aim, pilots), maxlen=1)

@@ -1,8 +1,8 @@
 """Sequential ABC: pilots, and then adaptive multiple importance sampling (Cornuet et al. 2012).
 
 The pilots bring the proposal near the posterior, and fix the distance. Fresh batches then make the
-sample, and go on improving the proposal. With a budget alone, the tolerance is chosen last: it is
-the smallest at which the sample is still worth `draws`.
+sample, and go on improving the proposal, which by then no one particle can sway. With a budget
+alone, the tolerance is chosen last: it is the smallest at which the sample is still worth `draws`.
 """
 
 from __future__ import annotations
@@ -21,14 +21,16 @@ from oddsocks.loops.run import Run
 from oddsocks.methods.base import AbcMethod, Result, Steps
 from oddsocks.methods.exact_match import refuse_real_values
 from oddsocks.methods.pilots.loop import close_batch, explore, simulate_batch
-from oddsocks.methods.pilots.state import Goal, Pilots, pays_for_more_pilots, schedule_of
+from oddsocks.methods.pilots.state import Goal, Pilots, has_hit, pays_for_more_pilots, schedule_of
 from oddsocks.methods.pilots.updates import POOL_SIZE, add_to_pool, lower_tolerance, refit_proposal
 from oddsocks.methods.results import nothing_accepted
 from oddsocks.methods.smc_sample import SmcSample, smc_result
 
-PILOT_SHARE, DESCENDING_SHARE = 0.4, 0.7  # of a budget: see `Goal`
+PILOT_SHARE = 0.4  # of a budget: see `Goal`
+DESCENDING_SHARE = 0.7
 # The sample keeps particles out to this multiple of the pilots' tolerance, which may prove dear.
 SPARE_WIDTH = 1.25
+RESERVE = 2  # simulations that the pilots leave, for each effective draw
 FEWEST_DRAWS = 50  # with fewer at `epsilon`, a spent budget reports a wider tolerance
 SAMPLING_GROWTH = 0.5  # of the simulations so far, for one batch
 SETTLED = 2000  # the firmness past which a proposal is no longer refitted
@@ -68,7 +70,8 @@ class Smc(AbcMethod[SmcState]):
                 yield SmcState(pilots)
             if self._is_hopeless(run, pilots):
                 return
-            pilots, sample = replace(pilots, learning=False), SmcSample()
+            pilots = replace(pilots, learning=False)
+            sample = SmcSample(ceiling=self._ceiling(pilots, SmcSample()))
 
         while (rule := self._next_batch(run, pilots, sample)) is not None:
             for pilots in simulate_batch(run, pilots, rule, "smc"):
@@ -109,15 +112,17 @@ class Smc(AbcMethod[SmcState]):
 
     @property
     def goal(self) -> Goal:
-        draws = self.draws if self.target.tolerance is None else min(self.draws, FEWEST_DRAWS)
-        return Goal(self.target, draws, PILOT_SHARE, 2 * draws, descending_share=DESCENDING_SHARE)
+        ess = self.draws if self.target.tolerance is None else min(self.draws, FEWEST_DRAWS)
+        return Goal(
+            self.target, ess, PILOT_SHARE, reserve=RESERVE * ess, descending_share=DESCENDING_SHARE
+        )
 
     @property
     def _capacity(self) -> int:
         return max(PARTICLES_FOR_A_DRAW * self.draws, POOL_SIZE)
 
     def _is_hopeless(self, run: Run, pilots: Pilots) -> bool:
-        return not run.budget.limited and not pilots.has_hit(self.target)
+        return not run.budget.limited and not has_hit(run, self.goal, pilots)
 
     def _is_settled(self, pilots: Pilots) -> bool:
         arrived = pilots.tolerance <= self.goal.floor
@@ -146,7 +151,7 @@ class Smc(AbcMethod[SmcState]):
         return min(sample.ceiling, max(pilots.tolerance, self.target.tolerance))
 
     def _simulations_needed(self, run: Run, pilots: Pilots, sample: SmcSample) -> float:
-        """For now. There is no end before the floor, which for a budget alone is an exact match."""
+        """An estimate. Above the floor, which for a budget alone is 0, there is no end to them."""
         if pilots.population is None:
             return 0
         kernel, floor = self.target.kernel, self.goal.floor

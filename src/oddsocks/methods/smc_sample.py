@@ -20,7 +20,7 @@ from oddsocks.loops.run import Run
 from oddsocks.methods.base import Result
 from oddsocks.methods.pilots.state import Goal, Pilots, StageRecord
 from oddsocks.methods.results import about_run, about_target, budget_gave, matches_of, values_of
-from oddsocks.posterior.sample import WeightedSample
+from oddsocks.posterior.sample import WeightedSample, side_by_side
 from oddsocks.posterior.weights import effective_size, effective_sizes, resample
 
 
@@ -69,6 +69,13 @@ class SmcSample:
             particles, weights = particles[weights > 0], weights[weights > 0]
         return particles, weights / weights.sum()
 
+    def acceptance_rate(self, kernel: Kernel, tolerance: float) -> float | None:
+        """The share of the simulations that count, with those that thinning has dropped."""
+        count = float(len(self.weighted(kernel, tolerance)[1]))
+        if self.population is not None:
+            count += np.expm1(-self.population.within(kernel, tolerance).log_survival).sum()
+        return min(count / self.simulations, 1.0) if self.simulations else None
+
     def worth(self, problem: Problem, kernel: Kernel, tolerance: float) -> float:
         """The least effective size of any parameter."""
         return 0.0 if self.is_empty else _worth(problem, *self.weighted(kernel, tolerance))
@@ -77,10 +84,8 @@ class SmcSample:
 def _worth(problem: Problem, particles: Particles, weights: np.ndarray) -> float:
     if not len(particles):
         return 0.0
-    columns = [
-        values.reshape(len(values), -1) for values in values_of(problem, [particles]).values()
-    ]
-    return float(min(effective_sizes(values, weights).min() for values in columns))
+    parameters = side_by_side(values_of(problem, [particles]).values())
+    return float(effective_sizes(parameters, weights).min())
 
 
 def smc_result(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample, draws: int) -> Result:
@@ -95,12 +100,13 @@ def smc_result(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample, draws: i
     about = about_run(problem, "smc", spent)
     about = about_target(about, problem, goal.target, pilots.scaling, tolerance)
     about = about._replace(
-        acceptance_rate=len(weights) / sample.simulations if sample.simulations else None,
+        acceptance_rate=sample.acceptance_rate(goal.kernel, tolerance),
         log_evidence=_log_evidence(problem, sample, goal.kernel, tolerance, spent.next_index),
         history=[describe(problem, pilots.scaling, stage) for stage in (*pilots.history, last)],
     )
 
-    warning, reached = None, _worth(problem, particles, weights)
+    warning = None
+    reached = _worth(problem, particles, weights)
     outcome = f"gave an effective sample of {reached:,.0f} for the {draws:,} wanted"
     if goal.target.tolerance is not None and tolerance > goal.floor:
         outcome += ", at a wider tolerance than epsilon (see post.epsilon)"
@@ -114,8 +120,8 @@ def smc_result(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample, draws: i
 
 
 def _final_tolerance(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample) -> float:
-    """The smallest at which the sample is worth the goal's draws, or else the widest."""
-    draws = run.budget.draws_in_time(goal.draws, sample.simulations)
+    """The smallest at which the sample is worth the goal's ESS, or else the widest."""
+    draws = run.budget.draws_in_time(goal.ess, sample.simulations)
 
     def is_enough(tolerance: float) -> bool:
         return sample.worth(run.problem, goal.kernel, tolerance) >= draws

@@ -85,6 +85,10 @@ class HasLikelihood(Capability):
     def likelihood(self, columns: Columns, observation: Observation) -> Likelihood:
         """A new likelihood for one thread, which finds its parameters at `columns`."""
 
+    def check_likelihood(self, columns: Columns, observation: Observation) -> None:
+        """Refuses parameters or data that it cannot score, before any work starts."""
+        self.likelihood(columns, observation)
+
 
 class Screens(HasLikelihood):
     """Its likelihood can decide where ABC-MCMC simulates another model."""
@@ -94,7 +98,7 @@ class Screens(HasLikelihood):
     def check_screen(self, model: BaseModel, prior: BoundPrior, observation: Observation) -> None:
         """Refuses a fit whose parameters or data it cannot read."""
         self.bind(Prior(prior.distributions, where=prior.where, derive=prior.derive))
-        self.likelihood(prior.columns, observation)
+        self.check_likelihood(prior.columns, observation)
 
 
 class Enumeration(NamedTuple):

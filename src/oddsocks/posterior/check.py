@@ -46,11 +46,16 @@ class Check(Printable):
 
     pvalue: float
     replicates: int
-    misses: tuple[Miss, ...]  # the worst first
+    misses: tuple[Miss, ...]  # the most unusual outputs, the worst first, also if the fit passes
+
+    @property
+    def conclusive(self) -> bool:
+        """Whether enough replicates succeeded for any data to fail."""
+        return (self.replicates + 1) * LEVEL >= 1
 
     @property
     def ok(self) -> bool:
-        return self.pvalue > LEVEL
+        return self.conclusive and self.pvalue > LEVEL
 
     def __bool__(self) -> bool:
         return self.ok
@@ -65,6 +70,8 @@ class Check(Printable):
         return PrintedTable(heading, header, rows)
 
     def warning(self) -> str:
+        if not self.conclusive:
+            return f"{self._finding()}, with NaN or infinity. Check the model"
         misses = "; ".join(
             f"{miss.name} is {miss.observed:.4g}, against {miss.low:.4g} to {miss.high:.4g}"
             for miss in self.misses[:MOST_NAMED]
@@ -76,6 +83,8 @@ class Check(Printable):
         )
 
     def _finding(self) -> str:
+        if not self.conclusive:
+            return f"too few replicates to judge the fit: all but {self.replicates} failed"
         verb = "reproduces" if self.ok else "does not reproduce"
         return f"the fit {verb} the data (p = {self.pvalue:.2g} among {self.replicates} replicates)"
 
@@ -136,10 +145,10 @@ def _observed(context: Context, form: Form) -> np.ndarray:
 
 
 def _views(outputs: np.ndarray, form: Form, context: Context) -> list[View]:
-    """The outputs and, if they are something else, their summaries. Failures are left out."""
+    """The outputs and, if they mix them, their summaries. Failures are left out."""
     outputs = outputs[_usable(outputs)]
     metric = context.metric
-    if metric is None or metric.summary == "identity":
+    if metric is None or metric.summary in ("identity", "sqrt"):
         return [View.of(outputs, form)]
     summaries = np.vstack([metric.observed, metric.summarise(outputs[1:])])
     usable = _usable(summaries)
@@ -154,9 +163,11 @@ def _usable(rows: np.ndarray) -> np.ndarray:
 def _isolation(scores: np.ndarray) -> np.ndarray:
     """Each row's mean distance to its nearest neighbours. It sees patterns that no output does."""
     squares = (scores**2).sum(axis=1)
-    distances = (squares[:, None] + squares - 2 * scores @ scores.T).clip(min=0)
+    squared_distances = (squares[:, None] + squares - 2 * scores @ scores.T).clip(min=0)
     last = min(NEIGHBOURS, len(scores) - 1)
-    nearest = np.partition(distances, last, axis=1)[:, : last + 1]  # with the row itself, at 0
+    nearest = np.partition(squared_distances, last, axis=1)[
+        :, : last + 1
+    ]  # with the row itself, at 0
     return np.sqrt(nearest).sum(axis=1) / NEIGHBOURS
 
 

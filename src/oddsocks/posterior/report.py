@@ -88,7 +88,8 @@ def tolerance_text(epsilon: Tolerance) -> str:
 def _title(about: About) -> str:
     parts = [TITLES.get(about.method, about.method)]
     if about.epsilon is not None:
-        parts += [f"{about.summary} summary", tolerance_text(about.epsilon)]
+        summary = "own" if about.summary in ("summary", "<lambda>") else about.summary
+        parts += [f"{summary} summary", tolerance_text(about.epsilon)]
         if np.any(about.epsilon):
             distance = "learned" if isinstance(about.epsilon, LearnedTolerance) else about.distance
             parts += [f"{distance} distance", f"{about.kernel} kernel"]

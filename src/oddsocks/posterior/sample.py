@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 
 import numpy as np
@@ -179,6 +179,11 @@ class ExactSample(WeightedSample):
 
     def ess(self, name: str) -> Statistic:
         return np.inf
+
+
+def side_by_side(values: Iterable[np.ndarray]) -> np.ndarray:
+    """Parameters of any shapes as one table, with a column for each number."""
+    return np.hstack([rows.reshape(len(rows), -1) for rows in values])
 
 
 def central(level: float) -> tuple[float, float]:

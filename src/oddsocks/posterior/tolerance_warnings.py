@@ -10,7 +10,7 @@ from oddsocks.distances.features import feature_sets
 from oddsocks.distances.robust import compressed
 from oddsocks.distances.scaling import Scaling
 from oddsocks.posterior.record import Matches
-from oddsocks.posterior.sample import WeightedSample
+from oddsocks.posterior.sample import WeightedSample, side_by_side
 from oddsocks.printing import entries
 
 FEWEST_ROWS = 20
@@ -22,13 +22,15 @@ OUTLYING = 0.005  # the share of a parameter's draws at each end that count as l
 RIDGES = np.geomspace(1e-4, 1e2, 7)
 
 
-def out_of_reach(matches: Matches, scaling: Scaling) -> str | None:
+def out_of_reach(matches: Matches, weights: np.ndarray, scaling: Scaling) -> str | None:
     """A budget always yields some tolerance. Distrust it if the matches all miss the same way."""
-    offsets = matches.offsets[_rows_to_read(matches)]
+    rows = _rows_to_read(matches)
+    offsets, weights = matches.offsets[rows], weights[rows]
     if len(offsets) < FEWEST_ROWS or not offsets.any():
         return None
     misses = offsets * scaling.inverse_scale[scaling.inverse_scale != 0]
-    if (misses.mean(axis=0) ** 2).sum() < ONE_WAY * (misses**2).mean(axis=0).sum():
+    mean, mean_square = (np.average(x, axis=0, weights=weights) for x in (misses, misses**2))
+    if mean @ mean < ONE_WAY * mean_square.sum():
         return None
     return (
         "observed lies outside the accepted simulations, which all miss it in the same way: check "
@@ -43,7 +45,7 @@ def too_wide(sample: WeightedSample, matches: Matches, free: tuple[str, ...]) ->
     if len(offsets) < FEWEST_ROWS or not offsets.any() or not free:
         return None
     names = [label for name in free for label, _ in entries(name, sample.values[name].shape[1:])]
-    parameters = np.hstack([sample.values[name][rows].reshape(len(offsets), -1) for name in free])
+    parameters = side_by_side(sample.values[name][rows] for name in free)
     parameters = parameters.clip(*np.quantile(parameters, [OUTLYING, 1 - OUTLYING], axis=0))
     scores, weights = compressed(offsets), weights / weights.sum()
     regressions = [features for _, features in feature_sets(scores, len(scores))]

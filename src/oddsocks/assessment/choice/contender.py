@@ -60,7 +60,7 @@ class Contender:
     @property
     def firm(self) -> float:
         """The effective size that the recent particles must have at a tolerance."""
-        return max(self.schedule.firm / WINDOW, LEAST_FIRM)
+        return max(self.schedule.least_firmness / WINDOW, LEAST_FIRM)
 
     def simulate(self, label: str, scaling: Scaling, count: int, bound: float) -> Batch:
         """The next simulations of the proposal, of which it keeps those within `bound`."""

@@ -43,8 +43,8 @@ def misfit_warning(
         posterior, problem = contender.posterior, contender.run.problem
         if not posterior:
             continue
+        weights = posterior.weights(UNIFORM, contender.tolerance)
         if replicates and contender.simulates:
-            weights = posterior.weights(UNIFORM, contender.tolerance)
             sample = WeightedSample(values_of(problem, [posterior.particles]), weights)
             about = about_run(problem, "compare", contender.spent)
             seed = child_seed(problem.seed, Purpose.CHECK)
@@ -53,7 +53,7 @@ def misfit_warning(
             spent += replicates
         else:
             matches = matches_of(problem, [posterior.particles], contender.tolerance)
-            finding = out_of_reach(matches, scaling)
+            finding = out_of_reach(matches, weights, scaling)
         if finding is None:
             return None, spent
         findings.append(f"A fit of {name!r} would warn: {finding}")

@@ -31,7 +31,7 @@ FEWEST_SWEEPS = 4  # of a warm-up stage that moves can be fitted to
 def migrate_mcmc(run: Run, method: Mcmc, journal: Journal) -> McmcState | Result:
     assert journal.scaling is not None
     if not journal.walks:
-        return McmcState(migrated_pilots(run, method.goal(run, journal.spent), journal))
+        return McmcState(migrated_pilots(run, method.goal(run), journal))
 
     kernel, tolerance = method.target.kernel, method.target.tolerance
     if tolerance is None:
@@ -44,7 +44,7 @@ def migrate_mcmc(run: Run, method: Mcmc, journal: Journal) -> McmcState | Result
     if _is_finished(run, chains, method.draws):
         return method.result(run, McmcState(Pilots(chains.spent, journal.scaling), chains))
 
-    goal = Goal(Target(kernel, journal.scaling, tolerance), draws=0, share=0, reserve=0)
+    goal = Goal(Target(kernel, journal.scaling, tolerance), ess=0, share=0, reserve=0)
     pilots = migrated_pilots(run, goal, journal)
     if pilots.population:
         moves = fitted_moves(run, pilots.population, pilots.proposal, kernel, pilots.tolerance)

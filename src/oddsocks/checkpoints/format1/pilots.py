@@ -66,7 +66,7 @@ def _best_sweep(sweeps: list[Sweep], goal: Goal, left: int) -> Sweep:
     best = sweeps[0]
     for sweep in sweeps[1:]:
         is_whole = sweep.accepted.done >= best.accepted.done / 2
-        if is_whole and _worth(sweep) / sweep.accepted.done * left >= MARGIN * goal.draws:
+        if is_whole and _worth(sweep) / sweep.accepted.done * left >= MARGIN * goal.ess:
             best = sweep
     return best
 

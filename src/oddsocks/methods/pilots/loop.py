@@ -2,8 +2,8 @@
 
 Each batch is pooled with the earlier ones, and the pool decides the distance, the next tolerance
 and the next proposal. A *rung* of the ladder halves the mass that is accepted, and the *floor* is
-the tolerance that was asked for. The pool's particles never enter a posterior: those that a
-proposal was fitted to make it look better, and the posterior narrower, than it is.
+the tolerance that was asked for. The pilots' particles are left out of a posterior, unless they are
+all that there is: those that a proposal was fitted to make the posterior look narrower than it is.
 """
 
 from __future__ import annotations
@@ -19,7 +19,7 @@ from oddsocks.core.kernel import Kernel
 from oddsocks.loops.accepted import ANY_NUMBER, Accepted, StoppingRule
 from oddsocks.loops.importance import ImportanceStage, accept_reject
 from oddsocks.loops.run import Run
-from oddsocks.methods.pilots.state import Goal, Pilots, schedule_of
+from oddsocks.methods.pilots.state import Goal, Pilots, has_arrived, has_hit, schedule_of
 from oddsocks.methods.pilots.updates import (
     POOL_SIZE,
     WINDOW,
@@ -29,8 +29,9 @@ from oddsocks.methods.pilots.updates import (
     refit_proposal,
     relearn_distance,
 )
-from oddsocks.posterior.weights import effective_size
 
+ENOUGH_FIRST_HITS = 2  # times the least firmness. So many at the floor end the first batch early
+FOR_REGRESSION = 2  # times the least batch, to which one may grow so that a distance can be learned
 SETTLING_BATCHES = 3  # at the last affordable tolerance, for the distance to settle in
 
 
@@ -53,43 +54,54 @@ def is_over(run: Run, goal: Goal, pilots: Pilots) -> bool:
     spent = pilots.spent.simulations
     if pilots.under_way is not None:
         return False
-    if spent >= run.budget.simulations or pilots.tolerance <= goal.floor:
+    if spent >= run.budget.simulations:
         return True
     if pilots.population is None:
         return False
-    hits = effective_size(pilots.pool.weights(goal.kernel, goal.floor))
-    if goal.target.tolerance is not None and hits >= schedule_of(run, pilots).firm:
-        return True  # any rungs that are left are for a tail, and can be taken while sampling
-    if not pilots.has_hit(goal.target):
-        if run.budget.out_of_patience(spent, spent - pilots.lowered_at):
-            return True
-        if goal.needs_hit:
-            return False
-    settled = pilots.unaffordable >= (SETTLING_BATCHES if pilots.learning else 1)
-    return settled or spent >= goal.allowance(run.budget.total(spent), pilots.descending)
+    if has_arrived(run, goal, pilots):
+        return True
+    if has_hit(run, goal, pilots):
+        return _have_had_their_share(run, goal, pilots)
+    gave_up = run.budget.out_of_patience(spent, fruitless=spent - pilots.lowered_at)
+    return gave_up or (_have_had_their_share(run, goal, pilots) and not goal.needs_hit)
+
+
+def _have_had_their_share(run: Run, goal: Goal, pilots: Pilots) -> bool:
+    spent = pilots.spent.simulations
+    next_rung_too_dear = pilots.unaffordable >= (SETTLING_BATCHES if pilots.learning else 1)
+    return next_rung_too_dear or spent >= goal.allowance(run.budget.total(spent), pilots.descending)
 
 
 def next_batch(run: Run, goal: Goal, pilots: Pilots) -> StoppingRule:
-    spent, schedule = pilots.spent.simulations, schedule_of(run, pilots)
-    size, hits = schedule.first_batch, ANY_NUMBER
+    hits = ANY_NUMBER
+    if not pilots.recent and goal.kernel == Kernel.UNIFORM:
+        hits = math.ceil(ENOUGH_FIRST_HITS * schedule_of(run, pilots).least_firmness)
+    return StoppingRule(
+        _batch_size(run, goal, pilots),
+        goal.floor,
+        hits,
+        bound=pilots.bound(goal.kernel),
+        deadline=run.budget.deadline(BATCH_SECONDS_SHARE),
+    )
+
+
+def _batch_size(run: Run, goal: Goal, pilots: Pilots) -> int:
+    spent = pilots.spent.simulations
+    schedule = schedule_of(run, pilots)
+    size = schedule.first_batch
     if pilots.recent:
         latest = pilots.recent[-1]
         size = min(schedule.later_batch(spent), largest_batch(latest, POOL_SIZE))
         if pilots.descending:  # a long way down must not cost exponentially much
             size = min(size, max(latest.simulations, schedule.least_batch))
-    elif goal.kernel == Kernel.UNIFORM:
-        hits = math.ceil(2 * schedule.firm)  # with so many, the first proposal is good enough
     if pilots.learning:
         metric = run.problem.abc_metric
-        for_regression = min(rows_wanted(metric) // WINDOW, 2 * schedule.least_batch)
+        for_regression = min(rows_wanted(metric) // WINDOW, FOR_REGRESSION * schedule.least_batch)
         size = min(max(size, for_regression), most_rows(metric))
     left = goal.allowance(schedule.total, pilots.descending) - spent
     if left <= 0:  # only the search for a hit goes on
         left = run.budget.simulations - spent
-    deadline = run.budget.deadline(BATCH_SECONDS_SHARE)
-    return StoppingRule(
-        min(size, left), goal.floor, hits, bound=pilots.bound(goal.kernel), deadline=deadline
-    )
+    return min(size, left)
 
 
 def simulate_batch(run: Run, pilots: Pilots, rule: StoppingRule, label: str) -> Iterator[Pilots]:

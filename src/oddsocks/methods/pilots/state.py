@@ -16,17 +16,20 @@ from oddsocks.loops.accepted import Accepted
 from oddsocks.loops.budget import Spent
 from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run
+from oddsocks.posterior.weights import effective_size
 
 LEAST_SHARE = 0.05  # of a budget, which the pilots get whatever else needs it
-FRESH_START = 1.25  # times all that a fit has spent, which its pilots must be allowed to go on
+LIKELY_HIT = 0.5  # the number of hits that rejection would expect
+# A continued fit runs pilots again if their new allowance is this many times all that it has spent.
+FRESH_START = 1.25
 
 
 @dataclass(frozen=True)
 class Goal:
-    """The pilots go down to the target's tolerance, but only while `draws` stay affordable."""
+    """The pilots go down to the target's tolerance, but only while `ess` stays affordable."""
 
     target: Target
-    draws: float  # effective ones, from the simulations that the pilots leave
+    ess: float  # that the simulations which the pilots leave must be able to give
     share: float  # of the budget, which they may spend
     reserve: int  # simulations that they must leave, if they can
     needs_hit: bool = False  # they go on past their share until something is accepted
@@ -65,7 +68,7 @@ class Pilots:
     population: Population | None = None  # all that lies within the tolerance
     under_way: Accepted | None = None
     recent: tuple[Batch, ...] = ()  # the latest batch; while learning, the latest few, whole
-    learning: bool = False  # the distance
+    learning: bool = False  # whether each batch still changes the distance
     history: tuple[StageRecord, ...] = ()
     closest: float = math.inf
     lowered_at: int = 0  # the simulations spent when the tolerance last fell
@@ -92,18 +95,28 @@ class Pilots:
             return math.inf
         return self.population.bound(kernel, self.tolerance)
 
-    def has_hit(self, target: Target) -> bool:
-        """Whether they have come down to the target, or rejection there would have had a hit."""
-        if not self.population:
-            return False
-        if target.tolerance is None or self.tolerance <= target.tolerance:
-            return True
-        log_chances = log_kernels(target.kernel, self.pool.particles.distance, target.tolerance)
-        return bool(np.exp(log_chances).sum() > 0.5)
-
 
 def schedule_of(run: Run, pilots: Pilots) -> Schedule:
     return Schedule(run.budget.total(pilots.spent.simulations), run.problem.space.dimensions)
+
+
+def has_arrived(run: Run, goal: Goal, pilots: Pilots) -> bool:
+    """At the floor, or with so many particles there that any rungs left are only for a tail."""
+    if pilots.tolerance <= goal.floor:
+        return True
+    size_at_floor = effective_size(pilots.pool.weights(goal.kernel, goal.floor))
+    given = goal.target.tolerance is not None
+    return given and size_at_floor >= schedule_of(run, pilots).least_firmness
+
+
+def has_hit(run: Run, goal: Goal, pilots: Pilots) -> bool:
+    """Whether the target is within reach: they have arrived, or rejection would have had a hit."""
+    if not pilots.population:
+        return False
+    if goal.target.tolerance is None or has_arrived(run, goal, pilots):
+        return True
+    log_chances = log_kernels(goal.kernel, pilots.pool.particles.distance, goal.floor)
+    return bool(np.exp(log_chances).sum() > LIKELY_HIT)
 
 
 def pays_for_more_pilots(run: Run, goal: Goal, pilots: Pilots, spent: Spent) -> bool:

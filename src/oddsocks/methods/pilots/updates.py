@@ -32,7 +32,7 @@ from oddsocks.posterior.weights import effective_size
 POOL_SIZE = 5000  # particles that thinning leaves
 WINDOW = 5  # recent batches that a distance is learned from
 MARGIN = 1.5  # on the draws that a tolerance must leave affordable
-ENOUGH_TO_PRICE = 0.5  # the share of a firm size that shows what a tolerance would cost
+ENOUGH_TO_FIT = 0.5  # the share of the least firmness that will do to fit or to price a proposal
 HEAD_START = 20  # rungs that may be taken at once after a first proposal other than the prior
 
 
@@ -45,7 +45,8 @@ def add_to_pool(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
 
 
 def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilots:
-    metric, recent = run.problem.abc_metric, (*pilots.recent, batch)[-WINDOW:]
+    metric = run.problem.abc_metric
+    recent = (*pilots.recent, batch)[-WINDOW:]
     summaries = np.concatenate([batch.particles.summaries for batch in recent])
     latent = np.concatenate([batch.particles.latent for batch in recent])
     if len(summaries) < 2:  # nearly every simulation has failed
@@ -61,10 +62,11 @@ def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilo
 
 def _with_distance(run: Run, goal: Goal, pilots: Pilots, scaling: Scaling) -> Pilots:
     """The recent batches under `scaling`, at a tolerance that accepts as much of the prior."""
-    population, tolerance = remeasured(run.problem, pilots.recent, scaling), math.inf
+    population = remeasured(run.problem, pilots.recent, scaling)
+    tolerance = math.inf
     if pilots.tolerance < math.inf:
         mass = log_mass(pilots.pool, goal.kernel, pilots.tolerance)
-        firm = schedule_of(run, pilots).firm / 2
+        firm = ENOUGH_TO_FIT * schedule_of(run, pilots).least_firmness
         tolerance = matching_tolerance(population, goal.kernel, mass, firm)
     return replace(
         pilots,
@@ -79,19 +81,23 @@ def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
     """To the floor, or else the lowest of the next rungs, if that is firm and affordable."""
     if pilots.tolerance <= goal.floor:
         return pilots
-    population, kernel, schedule = pilots.pool, goal.kernel, schedule_of(run, pilots)
-    arrived = is_firm_floor(population, kernel, pilots.tolerance, goal.floor, schedule.firm)
+    population, kernel = pilots.pool, goal.kernel
+    schedule = schedule_of(run, pilots)
+    arrived = is_firm_floor(
+        population, kernel, pilots.tolerance, goal.floor, schedule.least_firmness
+    )
     if arrived and _affords(run, goal, pilots, goal.floor):
         return _lowered(pilots, kernel, goal.floor)
 
     # While learning, the pool is of too few batches to search for a tail in.
     judge = firmness if pilots.learning else wary_firmness
-    reached, too_dear = None, False
+    reached = None
+    too_dear = False
     for rung in _next_rungs(goal, pilots, schedule):
-        firm = judge(population, kernel, rung)
-        priced = firm >= ENOUGH_TO_PRICE * schedule.firm
+        measured = judge(population, kernel, rung)
+        priced = measured >= ENOUGH_TO_FIT * schedule.least_firmness
         too_dear = priced and not _affords(run, goal, pilots, rung)
-        if too_dear or firm < schedule.firm:
+        if too_dear or measured < schedule.least_firmness:
             break
         reached = rung
     if reached is not None:
@@ -118,12 +124,12 @@ def _next_rungs(goal: Goal, pilots: Pilots, schedule: Schedule) -> Iterator[floa
 
 
 def _affords(run: Run, goal: Goal, pilots: Pilots, tolerance: float) -> bool:
-    """Whether the budget has the goal's draws there, by this proposal or by one fitted there."""
+    """Whether the budget has the goal's ESS there, by this proposal or by one fitted there."""
     spent = pilots.spent.simulations
     total = run.budget.total(spent)
     # The pilots are taken to spend as much again, if their allowance has room for that.
     left = total - max(spent, min(goal.allowance(total), 2 * spent))
-    wanted = MARGIN * run.budget.draws_in_time(goal.draws, total)
+    wanted = MARGIN * run.budget.draws_in_time(goal.ess, total)
     firm = max(firmness(pilots.pool, goal.kernel, tolerance), 1)
 
     def suffices(proposal: Proposal) -> bool:
