@@ -84,7 +84,7 @@ HEURISTICS = {
     "several rungs at once on a small budget": (
         "adaptation.schedule.HASTY_RUNGS",
         1,
-        partial(error, "vague prior", simulations=4000, draws=200),
+        partial(error, "budget of 500", 40),
     ),
     "batches for the distance to settle": (
         "methods.pilots.loop.SETTLING_BATCHES",
@@ -96,13 +96,24 @@ HEURISTICS = {
         1,
         partial(error, "regression in mixed units"),
     ),
-    "learning near the proposal": ("adaptation.relearning.FAR", 0, partial(error, "two-sided", 20)),
-    "guards beyond the regression's reach": (
-        "adaptation.distance.REACH",
+    "learning near the proposal": ("adaptation.relearning.FAR", 0, partial(error, "vague prior")),
+    "order statistics": (
+        "distances.robust.FEWEST_IN_A_SAMPLE",
         np.inf,
-        partial(error, "two-sided", 20),
+        partial(error, "bounded sample"),
     ),
+    "slices of the parameters": ("adaptation.distance.MOST_SLICED", 0, partial(error, "frequency")),
     "lagged products": ("distances.features.LAGS", 0, partial(error, "raw autoregression", 3)),
+    "a floor for the lagged products": (
+        "adaptation.distance.LAG_FLOOR",
+        0,
+        partial(error, "raw autoregression", 12),
+    ),
+    "aiming past a plateau": (
+        "methods.pilots.updates.PLATEAU",
+        np.inf,
+        partial(error, "sparse counts"),
+    ),
     "metropolis: many short chains": (
         "methods.metropolis.MOST_EXPLORERS",
         1,

@@ -101,9 +101,49 @@ def heavy_tailed_sample():
     exact = by_quadrature(lambda mu: stats.t.logpdf(y, 2, mu), prior, mu=(-5, 11))
 
     def simulate(rng, mu):
-        return np.sort(mu[:, None] + rng.standard_t(2, (len(mu), 8)))
+        return mu[:, None] + rng.standard_t(2, (len(mu), 8))
 
-    return Problem(simulate, np.sort(y), prior, budget(30_000), exact)
+    return Problem(simulate, y, prior, budget(30_000), exact)
+
+
+def bounded_sample():
+    """All that it says of the bound lies in its largest value."""
+    y = default_rng(23).uniform(0, 4, 20)
+    prior = {"bound": stats.uniform(0, 50)}
+    exact = by_quadrature(
+        lambda bound: stats.uniform.logpdf(y, 0, bound), prior, size=4000, bound=(y.max(), 9)
+    )
+
+    def simulate(rng, bound):
+        return rng.uniform(0, bound, (20, len(bound))).T
+
+    return Problem(simulate, y, prior, budget(30_000), exact)
+
+
+def sparse_counts():
+    """Under this prior, 99% of the simulations are all zeros."""
+    y, prior = [0, 2, 0, 0, 0, 1, 0, 0], {"rate": stats.gamma(0.001, scale=1000)}
+    exact = by_quadrature(lambda rate: stats.poisson.logpmf(y, rate), prior, size=4000, rate=(0, 4))
+
+    def simulate(rng, rate):
+        return rng.poisson(rate, (8, len(rate))).T
+
+    return Problem(simulate, y, prior, budget(100_000), exact)
+
+
+def frequency():
+    times = np.arange(25)
+    y = default_rng(24).normal(np.cos(0.9 * times), 0.5)
+    prior = {"omega": stats.uniform(0, 3)}
+
+    def log_likelihood(omega):
+        return stats.norm.logpdf(y, np.cos(omega * times), 0.5)
+
+    def simulate(rng, omega):
+        return rng.normal(np.cos(omega[:, None] * times), 0.5)
+
+    exact = by_quadrature(log_likelihood, prior, size=10_000, omega=(0, 3))
+    return Problem(simulate, y, prior, budget(50_000), exact)
 
 
 def quantiles():
@@ -302,6 +342,9 @@ PROBLEMS = {
     "raw sample": raw_sample,
     "raw counts": raw_counts,
     "heavy-tailed sample": heavy_tailed_sample,
+    "bounded sample": bounded_sample,
+    "sparse counts": sparse_counts,
+    "frequency": frequency,
     "quantiles": quantiles,
     "logistic curve": logistic_curve,
     "regression in mixed units": regression,

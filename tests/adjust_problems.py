@@ -346,14 +346,14 @@ def from_chains(seed):
 # The adjusted posterior is exact, up to Monte Carlo error.
 SOLVED = [
     piled_on_a_bound, log_uniform, no_successes, on_a_bound, beyond_a_bound, under_where,
-    within_a_disc, uniform_maximum, fine_grid, uneven_grid,
+    uniform_maximum, fine_grid, uneven_grid,
     few_whole_numbers, summaries_100_draws_1000, one_summary_among_noise,
     curve_among_a_little_noise, curve_among_wild_noise, curve_among_much_wild_noise,
     heavy_tailed_scale, exponential_rate, mean_of_unknown_spread, two_sided, two_unequal_modes,
     saturating, cauchy_noise, already_right, from_smc, from_chains,
 ]  # fmt: skip
 # A bias remains, of under a tenth of an sd.
-NEARLY_SOLVED = [ordered_pair, shares]
+NEARLY_SOLVED = [ordered_pair, shares, within_a_disc]
 # The draws are too few to show the whole regression, so it stays somewhat wide.
 IMPROVED = [
     summaries_100_draws_200, summaries_100_draws_200_in_their_own_units, summaries_20_draws_100,

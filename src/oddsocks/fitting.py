@@ -139,7 +139,8 @@ class Fit:
             beyond = None
             if not verdict.simulations:  # the check would have seen it
                 beyond = out_of_reach(matches, sample.row_weights, scaling)
-            found.append(beyond or too_wide(sample, matches, self.call.problem.prior.free))
+            metric, free = self.call.problem.abc_metric, self.call.problem.prior.free
+            found.append(beyond or too_wide(sample, matches, free, metric.observed[metric.present]))
         if about.failures:
             found.append(
                 f"{about.failures:,} of {about.simulations:,} simulations gave NaN or infinity, "

@@ -1,5 +1,7 @@
 """The learned distance, against its formula and the properties that it must have."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -26,23 +28,27 @@ def simulations(seed, rows, width):
     ("norm", "order"), [("euclidean", 2), ("manhattan", 1), ("chebyshev", np.inf)]
 )
 @pytest.mark.parametrize("width", [2, 7, 230])
-def test_the_compiled_distance_equals_its_formula(width, norm, order):
+@pytest.mark.parametrize("sorts", [False, True])
+def test_the_compiled_distance_equals_its_formula(sorts, width, norm, order):
     summaries, parameters, observed = simulations(0, 800, width)
     metric, scaling = learned(summaries, parameters, observed, norm)
     p = scaling.projection
-    u = np.arcsinh((np.vstack([observed, 3 * summaries]) - p.centre) * scaling.inverse_scale)
+    p = replace(p, sorts=sorts)
+    scaling, rows = replace(scaling, projection=p), np.vstack([observed, 3 * summaries])
+    u = np.arcsinh(((np.sort(rows) if sorts else rows) - p.centre) * scaling.inverse_scale)
     members = p.groups[:, None] == np.arange(p.groups.max() + 1)
     lagged = [(u[:, lag:] * u[:, :-lag]).sum(axis=1) for lag in (1, 2, 3) if lag < width]
     features = np.column_stack([u @ members, u**2 @ members, *lagged])
-    own = p.floor * abs(u - u[0]) + p.guards * (abs(u) - abs(u[0]).clip(p.reach)).clip(0)
-    coordinates = np.hstack([(features - features[0]) @ p.directions.T, own])
+    coordinates = np.hstack([(features - features[0]) @ p.directions.T, p.floor * (u - u[0])])
     expected = np.linalg.norm(coordinates[1:], order, axis=1)
     np.testing.assert_allclose(metric.distances(3 * summaries, scaling), expected, rtol=1e-7)
 
 
-@given(st.integers(0, 10**6), st.integers(2, 300), st.integers(2, 12))
+@given(st.integers(0, 10**6), st.integers(3, 300), st.integers(2, 12))
 def test_units_do_not_matter_and_only_a_match_is_at_zero(seed, rows, width):
     summaries, parameters, observed = simulations(seed, rows, width)
+    # Columns that look alike might be sorted, which is the one step that does see their units.
+    summaries, observed = summaries + 100 * np.arange(width), observed + 100 * np.arange(width)
     units = 10.0 ** np.random.default_rng(seed).integers(-8, 8, width)
     metric, scaling = learned(summaries, parameters, observed)
     other, rescaled = learned(units * (summaries + 5), 1e3 * parameters, units * (observed + 5))

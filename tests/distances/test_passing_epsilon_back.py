@@ -8,6 +8,7 @@ from harness import assert_close, assert_moments, grid_moments, slow
 from scipy import stats
 
 import oddsocks as od
+from oddsocks.distances.scaling import LearnedTolerance, Scaling
 
 METHODS = ["rejection", "mcmc", "smc"]
 
@@ -26,7 +27,7 @@ def exact_for_mixed_units(post):
     outputs, grid = np.linspace(-7, 7, 561), np.linspace(-4.99, 4.99, 500)
     rows = np.stack(np.meshgrid(1e-3 * outputs, 1e3 * outputs, [0, 1], indexing="ij"), axis=-1)
     distances = post.context.metric.distances(rows.reshape(-1, 3), post.epsilon.scaling)
-    matches = (distances <= float(post.epsilon)).reshape(rows.shape[:3]) @ [0.98, 0.02]
+    matches = (distances <= post.epsilon).reshape(rows.shape[:3]) @ [0.98, 0.02]
     noise = stats.norm.pdf(outputs, grid[:, None], 0.3)
     density = noise @ matches @ noise.T
     return {
@@ -65,3 +66,13 @@ def test_passing_epsilon_back_keeps_whole_numbers_that_lie_on_it():
     post = sampler.rejection(1000, simulations=100_000)
     again = sampler.rejection(4000, epsilon=post.epsilon)
     assert_close(again.log_evidence, post.log_evidence, np.sqrt(1 / 1000 + 1 / 4000))
+
+
+def test_a_learned_tolerance_is_a_plain_number_to_numpy():
+    epsilon, row = LearnedTolerance(2.0, Scaling(np.ones(2))), np.array([1.0, 2.0, 4.0])
+    assert (row <= epsilon).tolist() == (epsilon >= row).tolist() == [True, True, False]
+    assert (row == epsilon).tolist() == [False, True, False]
+    for result in row / epsilon, row - epsilon, np.sqrt(epsilon), np.float32(1) + epsilon:
+        assert result.dtype.kind == "f"
+    halves = np.float64(0.5) * epsilon, epsilon - 1, epsilon + -1, (row * epsilon / 2)[0]
+    assert all(half == 1 and half.scaling is epsilon.scaling for half in halves)

@@ -43,6 +43,42 @@ def test_a_raw_sample_needs_no_summary(method):
     assert not is_near(unlearned, "sigma", *exact)
 
 
+@pytest.mark.parametrize("method", ["smc", "mcmc"])
+def test_a_raw_sample_is_read_by_its_order_statistics(method):
+    def simulate(rng, bound):
+        return rng.uniform(0, bound, (25, len(bound))).T
+
+    y = np.random.default_rng(2).uniform(0, 7, 25)
+    post = getattr(sampler(simulate, y, {"bound": stats.uniform(0, 100)}), method)(
+        500, simulations=30_000
+    )
+    exact = stats.pareto(24, scale=y.max())
+    assert is_near(post, "bound", exact.mean(), exact.std())
+
+
+def test_sparse_counts_under_a_prior_of_nearly_all_zeros():
+    def simulate(rng, rate):
+        return rng.poisson(rate, (10, len(rate))).T
+
+    fit = sampler(
+        simulate, [0, 1, 0, 0, 2, 0, 0, 0, 1, 0], {"rate": stats.gamma(0.001, scale=1000)}
+    )
+    assert is_near(fit.smc(500, simulations=100_000), "rate", 0.4, 0.2)
+
+
+def test_a_frequency_is_found():
+    def simulate(rng, omega):
+        return rng.normal(np.sin(omega[:, None] * np.arange(30)), 0.4)
+
+    [y] = simulate(np.random.default_rng(1), np.array([2.1]))
+    grid = np.linspace(0, 3, 30_000)
+    exact = grid_moments(
+        grid, stats.norm.pdf(y, np.sin(grid[:, None] * np.arange(30)), 0.4).prod(axis=1)
+    )
+    post = sampler(simulate, y, {"omega": stats.uniform(0, 3)}).smc(500, simulations=30_000)
+    assert is_near(post, "omega", *exact)
+
+
 def test_a_raw_series_shows_its_dependence():
     def simulate(rng, theta):  # a moving average of constant variance
         shocks = rng.normal(size=(len(theta), 81))

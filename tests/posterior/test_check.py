@@ -54,12 +54,12 @@ def test_a_fit_from_a_budget_names_the_output_that_it_misses(method):
         }
 
     observed = {"level": 1.0, "rest": np.random.default_rng(0).normal(size=30), "odd": 7.0}
-    with pytest.warns(od.SamplingWarning, match=r"does not reproduce.*: odd is 7, against"):
+    with pytest.warns(od.SamplingWarning, match=r"does not reproduce.*: odd[^;]* is 7, against"):
         post = getattr(sampler(simulate, observed), method)(200, simulations=20_000)
     check = post.check(seed=1)
     assert not check.ok
     assert check.pvalue <= 0.02
-    assert str(check).splitlines()[3].split()[:2] == ["odd", "7"]
+    assert str(check).splitlines()[3].split()[0] == "odd"
     assert any("does not reproduce" in warning for warning in post.warnings)
 
 
@@ -87,6 +87,18 @@ def test_a_pattern_fails_though_no_output_is_extreme():
     checks = [
         sampler(simulate, observed).rejection(300, epsilon=6).check(seed=1)
         for observed in ([1, -1, 1, -1, 1, -1], [1, 1.05, 0.95, 1, 1.02, 1])
+    ]
+    assert [check.ok for check in checks] == [False, True]
+
+
+@quiet
+def test_a_sample_that_is_too_regular_fails():
+    def simulate(rng, mu):
+        return rng.poisson(np.exp(mu), (30, len(mu))).T
+
+    checks = [
+        sampler(simulate, observed, summary=np.sum).rejection(100, epsilon=3).check(seed=1)
+        for observed in ([9, 10] * 15, np.random.default_rng(0).poisson(9.5, 30))
     ]
     assert [check.ok for check in checks] == [False, True]
 

@@ -1,31 +1,45 @@
 """Learns a distance from simulations, by canonical correlation with their parameters.
 
-The features are the robustly scaled summaries and their squares. The targets are the parameters and
-their products, so a summary that tells only of a spread, or of |x|, counts too. A canonical
-direction with correlation rho is weighted by sqrt(rho^2 / (1 - rho^2)): a unit of distance along it
-then moves the posterior by about one of its own standard deviations.
+The features are the robustly scaled summaries, their squares and their lagged products. The targets
+are the parameters and their products, so a summary that tells only of a spread, or of |x|, counts
+too. A canonical direction with correlation rho is weighted by sqrt(rho^2 / (1 - rho^2)): a unit of
+distance along it then moves the posterior by about one of its own standard deviations.
+
+Several regressions are fitted, and the most informative is kept: on groups of summaries of several
+sizes, on the order statistics of a sample, and against slices of the parameters (Li 1991).
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from oddsocks.distances.features import MOST_GROUPS, ROWS_FOR_A_GROUP, feature_sets
 from oddsocks.distances.metric import Metric
-from oddsocks.distances.robust import centre_and_scale
+from oddsocks.distances.robust import as_samples, centre_and_scale
 from oddsocks.distances.scaling import Projection, Scaling
 
 # Every summary keeps this much weight, whatever the correlations saw in it. So only a match of all
 # has distance 0, and a distance that learned nothing is the balanced one of Prangle (2017).
 FLOOR = 0.6
-# A regression knows nothing of summaries beyond those that it saw, where a square can cancel a sum
-# and make a false mode. So past this score, about 3 sds, a summary also counts by itself.
-REACH = 0.95
+# So does each lagged product, for each of its sds. Far from the simulations that the regression
+# saw, they can cancel one another and make a false mode, which no one summary would show.
+LAG_FLOOR = 0.05
+# Sorting must lose more information than this to be passed over. In a sample it loses none, and it
+# lets the floor compare whole distributions.
+SORTING_BONUS = 0.1
+# Slices see a dependence that no quadratic does, such as on a frequency. They also count a smooth
+# one several times over, so they must give this many times the information, and 1 more.
+SLICING_HURDLE = 2
+SLICES = 32  # of each parameter
+MOST_SLICED = 3  # parameters
+ROWS_FOR_A_SLICE = 10
 FEWEST_ROWS = 300
-FEWEST_AMPLE, AMPLE = 3000, 25  # rows, and times those wanted
+FEWEST_AMPLE = 3000  # rows
+AMPLE = 25  # times the rows wanted
 MOST_ROWS = 20_000
 MOST_NUMBERS = 2**22
 MOST_CROSSED = 4  # parameters whose products are targets. With more, only their squares are
@@ -42,25 +56,24 @@ def moment_targets(points: np.ndarray) -> np.ndarray:
     return np.hstack([white, np.arcsinh(white[:, left] * white[:, right])])
 
 
-def learn_distance(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -> Scaling:
-    """From a row of `summaries` and one of `targets` for each simulation."""
-    assert metric.norm is not None
-    observed = np.where(metric.present, metric.observed, 0)
-    rows = np.vstack([observed, np.where(metric.present, summaries, 0)])
-    centre, scale = centre_and_scale(rows)
-    inverse_scale = metric.present / scale
-    scores, white = np.arcsinh((rows - centre) * inverse_scale), whitened(targets)
-    fits = [
-        _correlate(groups, features, white)
-        for groups, features in feature_sets(scores, len(summaries))
-    ]
-    _, groups, directions = max(fits, key=lambda fit: fit.information)
+def learn_for_parameters(metric: Metric, summaries: np.ndarray, points: np.ndarray) -> Scaling:
+    """From a row of `summaries` and a latent point for each simulation."""
+    smooth = _best_for(metric, summaries, moment_targets(points))
+    count, dimensions = points.shape
+    if not 0 < dimensions <= MOST_SLICED or count < ROWS_FOR_A_SLICE * SLICES * dimensions:
+        return smooth.scaling
+    edges = np.quantile(points, np.arange(1, SLICES) / SLICES, axis=0)
+    slices = (points[:, None] > edges).reshape(count, -1).astype(float)
+    sliced = next(
+        _regressions(metric, _with_observed(metric, summaries), whitened(slices), sorts=False)
+    )
+    clears = sliced.information > SLICING_HURDLE * smooth.information + 1
+    return sliced.scaling if clears else smooth.scaling
 
-    weights, count = np.linalg.norm(directions, axis=0), groups[-1] + 1
-    guards = np.hypot(weights[groups], weights[count + groups])
-    floor = FLOOR / math.sqrt(metric.present.sum())
-    projection = Projection(metric.norm, centre, groups, directions, guards, floor, REACH)
-    return Scaling(inverse_scale, None, projection)
+
+def learn_distance(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -> Scaling:
+    """From a row of `summaries` and one of any `targets` for each simulation."""
+    return _best_for(metric, summaries, targets).scaling
 
 
 def learn_from_prior(
@@ -78,7 +91,7 @@ def learn_from_prior(
     fewest = max(share * len(summaries), rows_wanted(metric), FEWEST_ROWS)
     near = np.arange(len(summaries))
     while True:
-        scaling = learn_distance(metric, summaries[near], moment_targets(scores[near]))
+        scaling = learn_for_parameters(metric, summaries[near], scores[near])
         if len(near) // 2 < fewest:
             return scaling
         near = np.argsort(metric.distances(summaries, scaling), kind="stable")[: len(near) // 2]
@@ -109,14 +122,54 @@ def whitened(rows: np.ndarray) -> np.ndarray:
     return standard @ (axes[:, varying] / np.sqrt(variances[varying]))
 
 
-class _Correlation(NamedTuple):
+class _Regression(NamedTuple):
     information: float  # that new simulations would show, by Akaike's criterion
-    groups: np.ndarray
-    directions: np.ndarray  # weighted: a row for each that correlates more than noise would
+    scaling: Scaling
 
 
-def _correlate(groups: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> _Correlation:
-    """The first of the `rows` of features is the observed one."""
+def _with_observed(metric: Metric, summaries: np.ndarray) -> np.ndarray:
+    """The observed summaries are the first row, and gaps are 0."""
+    return np.where(metric.present, np.vstack([metric.observed, summaries]), 0)
+
+
+def _best_for(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -> _Regression:
+    rows, white = _with_observed(metric, summaries), whitened(targets)
+    fits = list(_regressions(metric, rows, white, sorts=False))
+    if (samples := as_samples(rows[:, metric.present])) is not None:
+        rows[:, metric.present] = samples
+        bonus = SORTING_BONUS if len(rows) > FEWEST_ROWS else 0  # fewer could not show a loss
+        for information, scaling in _regressions(metric, rows, white, sorts=True):
+            fits.append(_Regression(information + bonus, scaling))
+    return max(fits, key=lambda fit: fit.information)
+
+
+def _regressions(
+    metric: Metric, rows: np.ndarray, targets: np.ndarray, sorts: bool
+) -> Iterator[_Regression]:
+    """One for each grouping of the summaries, the finest first."""
+    assert metric.norm is not None
+    centre, scale = centre_and_scale(rows)
+    if sorts:  # on one scale, their sums are the sample's own moments
+        pooled = centre_and_scale(rows[:, metric.present].reshape(-1, 1, order="F"))
+        centre, scale = (np.repeat(number, rows.shape[1]) for number in pooled)
+    inverse_scale = metric.present / scale
+    floor = FLOOR / math.sqrt(metric.present.sum())
+    for groups, features in feature_sets(np.arcsinh((rows - centre) * inverse_scale), len(targets)):
+        information, directions = _correlate(features, targets)
+        sds = features[1:].std(axis=0)
+        lagged = np.flatnonzero((np.arange(len(sds)) >= 2 * (groups[-1] + 1)) & (sds > 0))
+        directions = np.vstack(
+            [directions, LAG_FLOOR * np.eye(len(sds))[lagged] / sds[lagged, None]]
+        )
+        projection = Projection(metric.norm, sorts, centre, groups, directions, floor)
+        yield _Regression(information, Scaling(inverse_scale, None, projection))
+
+
+def _correlate(rows: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+    """The information, and a weighted row for each direction that correlates more than noise would.
+
+    The first of the `rows` of features is the observed one.
+    """
     observed, features = rows[0], rows[1:]
     count = len(features)
     mean, sd = features.mean(axis=0), features.std(axis=0)
@@ -137,7 +190,7 @@ def _correlate(groups: np.ndarray, rows: np.ndarray, targets: np.ndarray) -> _Co
     weighted = whitening @ directions * np.sqrt(signal / (1 - signal))
     gains = -np.log1p(-np.minimum(correlations**2, LARGEST_SIGNAL)) - 2 * freedom / count
     information = gains[: len(signal)].sum()
-    return _Correlation(information, groups, np.ascontiguousarray(weighted.T * inverse_sd))
+    return (information, np.ascontiguousarray(weighted.T * inverse_sd))
 
 
 def _ridge(variances: np.ndarray, observed: np.ndarray) -> float:

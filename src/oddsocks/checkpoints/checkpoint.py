@@ -184,6 +184,6 @@ class Checkpoint:
     def _refusal(self, name: str) -> ValueError:
         return ValueError(
             f"checkpoint {self.path} is from a run with another {name}: repeat that call to resume "
-            "it, ask for more draws, a larger budget or a smaller epsilon to go on from it, or "
-            "choose another path"
+            "it, or choose another path. To go on from it, change only draws or the budget, to "
+            "more, or epsilon, to less: once a call has given an epsilon, each later one must"
         )

@@ -21,18 +21,21 @@ class ScaledNorm(Distance):
     def __init__(self, norm: Norm, observed: np.ndarray, inverse_scale: np.ndarray) -> None: ...
 
 @final
+class Sorter:
+    def __init__(self, inverse_scale: np.ndarray) -> None: ...
+
+@final
 class ProjectedNorm(Distance):
     def __init__(
         self,
         norm: Norm,
         observed: np.ndarray,
+        sorts: bool,
         centre: np.ndarray,
         inverse_scale: np.ndarray,
         groups: np.ndarray,
         directions: np.ndarray,
-        guards: np.ndarray,
         floor: float,
-        reach: float,
     ) -> None: ...
 
 @final

@@ -9,6 +9,7 @@ import numpy as np
 
 cdef enum:
     PIECE = 256  # summaries between looks at the bound
+    SHORT_ROW = 64  # up to which insertion beats taking the GIL for NumPy's sort
 
 
 cdef class Distance:
@@ -90,39 +91,70 @@ cdef inline double asinh(double x) noexcept nogil:
 
 
 @cython.final
+cdef class Sorter:
+    """Puts a row's summaries in rising order, around its gaps."""
+    cdef const Py_ssize_t[::1] places
+    cdef double[::1] values, row
+    cdef object array
+
+    def __init__(self, const double[::1] inverse_scale):
+        self.places = np.flatnonzero(inverse_scale)
+        self.array = np.empty(self.places.shape[0])
+        self.values = self.array
+        self.row = np.zeros(inverse_scale.shape[0])
+
+    cdef const double* sort(self, const double* summaries) except NULL nogil:
+        # The result has 0 at each gap, and lasts until the next call.
+        cdef Py_ssize_t i, j, count = self.places.shape[0]
+        cdef bint short_row = count <= SHORT_ROW
+        cdef double value
+        for i in range(count):
+            value = summaries[self.places[i]]
+            j = i
+            while short_row and j > 0 and self.values[j - 1] > value:
+                self.values[j] = self.values[j - 1]
+                j -= 1
+            self.values[j] = value
+        if not short_row:
+            with gil:
+                self.array.sort()
+        for i in range(count):
+            self.row[self.places[i]] = self.values[i]
+        return &self.row[0]
+
+
+@cython.final
 cdef class ProjectedNorm(Distance):
     """The norm of the difference in learned coordinates. See adaptation/distance.py.
 
-    With u = asinh((summaries - centre) x inverse_scale), the features are those of
-    distances/features.py: the sums of u and of u^2 within each group, and of u's lagged products.
-    The coordinates are `directions` x features, and then one for each summary, which grows with
-    `floor` and, beyond `reach`, with its `guards`.
+    The summaries may first be sorted. With u = asinh((summaries - centre) x inverse_scale), the
+    features are those of distances/features.py: the sums of u and of u^2 within each group, and of
+    u's lagged products. The coordinates are `directions` x features, and then `floor` x u.
     """
     cdef Norm norm
-    cdef double floor, reach
+    cdef Sorter sorter
+    cdef double floor
     cdef Py_ssize_t group_count, lags
-    cdef const double[::1] centre, inverse_scale, guards
+    cdef const double[::1] centre, inverse_scale
     cdef const Py_ssize_t[::1] groups
     cdef const double[:, ::1] directions
     cdef double[::1] u, features, observed_u, observed_features
 
-    def __init__(self, Norm norm, const double[::1] observed, const double[::1] centre,
+    def __init__(self, Norm norm, const double[::1] observed, bint sorts, const double[::1] centre,
                  const double[::1] inverse_scale, const Py_ssize_t[::1] groups,
-                 const double[:, ::1] directions, const double[::1] guards, double floor,
-                 double reach):
+                 const double[:, ::1] directions, double floor):
         self.size = observed.shape[0]
-        if {len(centre), len(inverse_scale), len(groups), len(guards)} != {self.size}:
+        if {len(centre), len(inverse_scale), len(groups)} != {self.size}:
             raise ValueError(f"the learned distance is not one of {self.size} summaries")
         if not 0 <= np.min(groups) <= np.max(groups) < directions.shape[1] // 2:
             raise ValueError("the learned distance is damaged")
         self.norm = norm
+        self.sorter = Sorter(inverse_scale) if sorts else None
         self.floor = floor
-        self.reach = reach
         self.group_count = np.max(groups) + 1
         self.lags = directions.shape[1] - 2 * self.group_count
         self.centre = centre
         self.inverse_scale = inverse_scale
-        self.guards = guards
         self.groups = groups
         self.directions = directions
         self.u = np.empty(self.size)
@@ -131,12 +163,14 @@ cdef class ProjectedNorm(Distance):
         self.observed_u = np.array(self.u)
         self.observed_features = np.array(self.features)
 
-    cdef inline void describe(self, const double* summaries) noexcept nogil:
+    cdef inline int describe(self, const double* summaries) except -1 nogil:
         cdef double* u = &self.u[0]
         cdef double* sums = &self.features[0]
         cdef double* squares = sums + self.group_count
         cdef double* products = squares + self.group_count
         cdef Py_ssize_t j, lag
+        if self.sorter is not None:
+            summaries = self.sorter.sort(summaries)
         for j in range(self.features.shape[0]):
             self.features[j] = 0
         for j in range(self.size):
@@ -145,15 +179,14 @@ cdef class ProjectedNorm(Distance):
             squares[self.groups[j]] += u[j] * u[j]
             for lag in range(min(self.lags, j)):
                 products[lag] += u[j] * u[j - 1 - lag]
+        return 0
 
     cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
         cdef Py_ssize_t j, k
-        cdef double change, beyond, coordinate, total = 0
+        cdef double coordinate, total = 0
         self.describe(summaries)
         for j in range(self.size):
-            change = fabs(self.u[j] - self.observed_u[j])
-            beyond = max(fabs(self.u[j]) - max(self.reach, fabs(self.observed_u[j])), 0)
-            total = add_term(self.norm, total, self.floor * change + self.guards[j] * beyond)
+            total = add_term(self.norm, total, self.floor * (self.u[j] - self.observed_u[j]))
         for j in range(self.features.shape[0]):
             self.features[j] -= self.observed_features[j]
         for k in range(self.directions.shape[0]):
@@ -168,30 +201,24 @@ cdef class ProjectedNorm(Distance):
 @cython.final
 cdef class Wasserstein(Distance):
     """Between equally large samples on a line, the best transport pairs them in order."""
-    cdef const Py_ssize_t[::1] places
-    cdef const double[::1] observed
-    cdef double[::1] sample
-    cdef object sortable
-    cdef double inverse_scale
+    cdef Sorter sorter
+    cdef double[::1] observed
+    cdef double factor
 
     def __init__(self, const double[::1] observed, const double[::1] inverse_scale):
         self.size = observed.shape[0]
-        self.places = np.flatnonzero(inverse_scale)
-        self.observed = np.sort(np.take(observed, self.places))
-        self.sortable = np.empty(self.places.shape[0])
-        self.sample = self.sortable
-        self.inverse_scale = inverse_scale[self.places[0]]
+        self.sorter = Sorter(inverse_scale)
+        self.observed = np.empty(self.size)
+        copy(&self.observed[0], self.sorter.sort(&observed[0]), self.size)
+        self.factor = np.max(inverse_scale) / np.count_nonzero(inverse_scale)
 
     cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
-        cdef Py_ssize_t i, count = self.places.shape[0]
+        cdef const double* ordered = self.sorter.sort(summaries)
+        cdef Py_ssize_t i
         cdef double total = 0
-        for i in range(count):
-            self.sample[i] = summaries[self.places[i]]
-        with gil:
-            self.sortable.sort()
-        for i in range(count):
-            total += fabs(self.sample[i] - self.observed[i])
-        distance[0] = total * (self.inverse_scale / count) if isfinite(total) else NAN
+        for i in range(self.size):
+            total += fabs(ordered[i] - self.observed[i])
+        distance[0] = total * self.factor if isfinite(total) else NAN
         return 0
 
 

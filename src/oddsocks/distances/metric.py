@@ -179,13 +179,12 @@ class Metric:
             return ProjectedNorm(
                 learned.norm,
                 origin,
+                learned.sorts,
                 learned.centre,
                 inverse_scale,
                 learned.groups,
                 learned.directions,
-                learned.guards,
                 learned.floor,
-                learned.reach,
             )
         if self.norm is not None:
             return ScaledNorm(self.norm, origin, inverse_scale)

@@ -6,6 +6,10 @@ import numpy as np
 
 LINEAR_RANGE = 4  # median absolute deviations, beyond which a value counts by its logarithm
 ENOUGH_ROWS = 2000  # for a median
+FEWEST_IN_A_SAMPLE = 3
+FEWEST_TO_COMPARE = 30  # rows
+MOST_TO_COMPARE = 500
+ALIKE = 0.2  # sds, by which the columns of a sample may differ in mean and in mean square
 ROUNDING_ERROR = 1e-14
 
 
@@ -26,6 +30,19 @@ def centre_and_scale(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def compressed(rows: np.ndarray) -> np.ndarray:
     centre, scale = centre_and_scale(rows)
     return np.arcsinh((rows - centre) / scale)
+
+
+def as_samples(rows: np.ndarray) -> np.ndarray | None:
+    """Each row sorted, if the columns are so alike that a row may be a sample in any order."""
+    if rows.shape[1] < FEWEST_IN_A_SAMPLE or len(rows) < FEWEST_TO_COMPARE:
+        return None
+    some = rows[:: len(rows) // MOST_TO_COMPARE + 1]
+    scores = compressed(some.reshape(-1, 1)).reshape(some.shape)
+    for moment in scores, scores**2:
+        # Sampling error alone makes the columns' means differ by about sd / sqrt(rows).
+        if moment.mean(axis=0).std() > (ALIKE + 2 / np.sqrt(len(some))) * moment.std():
+            return None
+    return np.sort(rows, axis=1)
 
 
 def _median(rows: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,11 @@ class Projection:
     """The coordinates of a learned distance. `ProjectedNorm` in the core has the formula."""
 
     norm: Norm
+    sorts: bool
     centre: np.ndarray
     groups: np.ndarray
     directions: np.ndarray
-    guards: np.ndarray
     floor: float
-    reach: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +33,11 @@ class Scaling:
 class LearnedTolerance(float):
     """A tolerance on a learned distance. Passed as `epsilon`, it brings that distance along.
 
-    So do its multiples. Any other arithmetic gives a plain number, which as `epsilon` is in the
-    summaries' own units.
+    So does whatever is made from it in the same units, by `*`, `/`, `+` or `-` with a plain number.
+    Anything else gives a plain number, which as `epsilon` is in the summaries' own units.
     """
 
     __slots__ = ("scaling",)
-    __array_priority__ = 1  # so that NumPy's numbers leave a product to this class
     scaling: Scaling
 
     def __new__(cls, value: float, scaling: Scaling) -> LearnedTolerance:
@@ -52,13 +51,25 @@ class LearnedTolerance(float):
     def __mul__(self, factor: float) -> float:
         return self._carried(float(self) * factor)
 
-    def __rmul__(self, factor: float) -> float:
-        return self * factor
+    __rmul__ = __mul__
 
     def __truediv__(self, divisor: float) -> float:
         if isinstance(divisor, LearnedTolerance):  # a ratio has no units
             return float(self) / float(divisor)
         return self._carried(float(self) / divisor)
+
+    def __add__(self, change: float) -> float:
+        return self._carried(float(self) + change)
+
+    def __sub__(self, change: float) -> float:
+        return self._carried(float(self) - change)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """NumPy sees a plain number, except in a product."""
+        plain = [float(x) if isinstance(x, LearnedTolerance) else x for x in inputs]
+        result = getattr(ufunc, method)(*plain, **options)
+        is_product = ufunc is np.multiply and method == "__call__" and not options
+        return self._carried(result) if is_product else result
 
     def _carried(self, result: float) -> float:
         if isinstance(result, numbers.Real):

@@ -6,6 +6,7 @@ their rank is uniform whatever the outputs' distribution, and the p-value is exa
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from oddsocks.core.streams import Purpose, generator, stream_key
 from oddsocks.data.forms import Form
-from oddsocks.distances.robust import compressed
+from oddsocks.distances.robust import as_samples, compressed
 from oddsocks.posterior.predictive import replicate
 from oddsocks.posterior.provenance import fitted_form
 from oddsocks.posterior.record import About, Context
@@ -94,23 +95,33 @@ class View(NamedTuple):
 
     rows: np.ndarray
     scores: np.ndarray  # the rows, robustly standardised
-    places: np.ndarray  # of the columns, in the form
-    form: Form
-    prefix: str  # of the columns' names
+    name_of: Callable[[int], str]  # a column
 
     @classmethod
     def of(cls, rows: np.ndarray, form: Form, prefix: str = "") -> View:
         places = np.flatnonzero(~np.isnan(rows[0]))
-        return cls(rows[:, places], compressed(rows[:, places]), places, form, prefix)
+        rows = rows[:, places]
+        return cls(rows, compressed(rows), lambda column: prefix + form.name_of(places[column]))
+
+    def in_order(self) -> View | None:
+        """Its order statistics, if it is a sample. They show a wrong shape or spread."""
+        samples = as_samples(self.rows)
+        if samples is None:
+            return None
+        order = np.argsort(self.rows[0])
+
+        def name_of(rank: int) -> str:
+            return f"{self.name_of(order[rank])} (rank {rank + 1} of {len(order)})"
+
+        return View(samples, compressed(samples), name_of)
 
     def misses(self) -> list[tuple[float, Miss]]:
         sizes = abs(self.scores[0])
         found = []
         for column in np.argsort(-sizes, kind="stable")[:MOST_LISTED]:
-            name = self.prefix + self.form.name_of(self.places[column])
             observed, *replicates = self.rows[:, column].tolist()
             band = np.quantile(replicates or np.nan, BAND, method="inverted_cdf").tolist()
-            found.append((sizes[column], Miss(name, observed, *band)))
+            found.append((sizes[column], Miss(self.name_of(column), observed, *band)))
         return found
 
 
@@ -124,6 +135,7 @@ def check_fit(
     if about.noise is not None:
         outputs += about.noise * rng.standard_normal(outputs.shape)
     views = _views(np.vstack([_observed(context, form), outputs]), form, context)
+    views += [ordered for view in views if (ordered := view.in_order()) is not None]
 
     measures = [measure(view.scores) for view in views for measure in (_isolation, _worst_miss)]
     strangeness = np.max([_on_common_scale(measure) for measure in measures], axis=0)

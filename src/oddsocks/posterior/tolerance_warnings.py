@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from oddsocks.distances.features import feature_sets
-from oddsocks.distances.robust import compressed
+from oddsocks.distances.robust import as_samples, compressed
 from oddsocks.distances.scaling import Scaling
 from oddsocks.posterior.record import Matches
 from oddsocks.posterior.sample import WeightedSample, side_by_side
@@ -38,8 +38,13 @@ def out_of_reach(matches: Matches, weights: np.ndarray, scaling: Scaling) -> str
     )
 
 
-def too_wide(sample: WeightedSample, matches: Matches, free: tuple[str, ...]) -> str | None:
-    """The part of a parameter's spread that the misses predict is due to the tolerance."""
+def too_wide(
+    sample: WeightedSample, matches: Matches, free: tuple[str, ...], observed: np.ndarray
+) -> str | None:
+    """The part of a parameter's spread that the misses predict is due to the tolerance.
+
+    `observed` are the summaries that the offsets are from.
+    """
     rows = _rows_to_read(matches)
     offsets, weights = matches.offsets[rows], sample.row_weights[rows]
     if len(offsets) < FEWEST_ROWS or not offsets.any() or not free:
@@ -47,8 +52,9 @@ def too_wide(sample: WeightedSample, matches: Matches, free: tuple[str, ...]) ->
     names = [label for name in free for label, _ in entries(name, sample.values[name].shape[1:])]
     parameters = side_by_side(sample.values[name][rows] for name in free)
     parameters = parameters.clip(*np.quantile(parameters, [OUTLYING, 1 - OUTLYING], axis=0))
-    scores, weights = compressed(offsets), weights / weights.sum()
-    regressions = [features for _, features in feature_sets(scores, len(scores))]
+    weights = weights / weights.sum()
+    readings = [x for x in (offsets, as_samples(offsets + observed)) if x is not None]
+    regressions = [x for rows in readings for _, x in feature_sets(compressed(rows), len(rows))]
     unexplained = np.min([_unexplained_shares(x, parameters, weights) for x in regressions], axis=0)
     ratio = 1 / math.sqrt(max(unexplained.min(), 1e-6))
     if ratio <= WIDEST:

@@ -13,7 +13,7 @@ from oddsocks.assessment.choice.logistic import Terms
 from oddsocks.distances.features import ROWS_FOR_A_GROUP, feature_sets
 from oddsocks.distances.robust import centre_and_scale, compressed
 
-LINEAR_RANGE = 3  # robust scales, beyond which a summary counts by its logarithm
+LINEAR_RANGE = 1.5  # robust scales, beyond which a summary counts by its logarithm
 MOST_CROSSED = 6  # summaries whose products are terms
 MOST_GROUPS = 30
 ROWS_FOR_A_COLUMN = 5  # that a model needs, for its own covariance to be used

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from oddsocks.adaptation import importance_proposal
-from oddsocks.adaptation.distance import ample_rows, learn_distance, moment_targets
+from oddsocks.adaptation.distance import ample_rows, learn_for_parameters
 from oddsocks.adaptation.population import Batch, pooled
 from oddsocks.adaptation.relearning import matching_tolerance, near_proposal, remeasured
 from oddsocks.adaptation.schedule import Schedule
@@ -33,6 +33,7 @@ POOL_SIZE = 5000  # particles that thinning leaves
 WINDOW = 5  # recent batches that a distance is learned from
 MARGIN = 1.5  # on the draws that a tolerance must leave affordable
 ENOUGH_TO_FIT = 0.5  # the share of the least firmness that will do to fit or to price a proposal
+PLATEAU = math.log(8)  # a fall in log mass, where a rung should only halve it
 HEAD_START = 20  # rungs that may be taken at once after a first proposal other than the prior
 
 
@@ -53,8 +54,11 @@ def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilo
         return add_to_pool(run, goal, pilots, batch)
     if pilots.proposal.gaussians:
         near = near_proposal(run.problem.space, pilots.proposal, latent)
+        # Far points that the distance lets in are what it has most to learn from.
+        distances = metric.distances(summaries, pilots.scaling)
+        near |= distances < np.median(distances)
         summaries, latent = summaries[near], latent[near]
-    scaling = learn_distance(metric, summaries, moment_targets(latent))
+    scaling = learn_for_parameters(metric, summaries, latent)
     # Learning has to end, or its time and the whole batches that it keeps would grow without end.
     pilots = replace(pilots, recent=recent, learning=batch.simulations < ample_rows(metric))
     return _with_distance(run, goal, pilots, scaling)
@@ -146,16 +150,22 @@ def refit_proposal(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
         lower = rung_below(pilots.pool, goal.kernel, pilots.tolerance)
         if lower is not None:
             # Prices are cautious, so a budget tends to end near the rung that seemed too dear.
-            kept = [] if pilots.unaffordable else tolerances
-            tolerances = [*kept, max(lower, goal.floor)]
+            alone = pilots.unaffordable or _is_plateau(goal, pilots, lower)
+            tolerances = [*([] if alone else tolerances), max(lower, goal.floor)]
     return replace(pilots, proposal=_fitted(run, goal, pilots, tolerances))
+
+
+def _is_plateau(goal: Goal, pilots: Pilots, lower: float) -> bool:
+    """Whether nearly all of the mass lies at one distance, which needs no more particles."""
+    masses = [log_mass(pilots.pool, goal.kernel, h) for h in (pilots.tolerance, lower)]
+    return masses[0] - masses[1] > PLATEAU
 
 
 def _fitted(run: Run, goal: Goal, pilots: Pilots, tolerances: list[float]) -> Proposal:
     population, particles = pilots.pool, pilots.pool.particles
     # The stakes in the variances reach out for a tail, and those in the means keep the bulk served.
     parts = [population.stakes(goal.kernel, h, power) for h in tolerances for power in (1, 2)]
-    stakes = np.sum([part / part.sum() for part in parts if part.any()], axis=0)
+    stakes = np.sum([part / max(part.sum(), 1e-300) for part in parts], axis=0)
     log_kernel = log_kernels(goal.kernel, particles.distance, tolerances[0])
     rng = generator(run.problem.seed, Purpose.CLUSTERING, pilots.spent.next_index)
     return importance_proposal.refit(
