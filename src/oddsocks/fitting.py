@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from contextlib import closing
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from oddsocks.checkpoints.checkpoint import Checkpoint, Path, Verdict
 from oddsocks.core.streams import Purpose, child_seed
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.budget import Budget
@@ -13,10 +13,13 @@ from oddsocks.loops.run import Run, open_run
 from oddsocks.methods.base import MethodState, NoDraws, Result
 from oddsocks.methods.call import Call
 from oddsocks.models.protocols import Simulates
-from oddsocks.posterior.check import REPLICATES, check_fit
+from oddsocks.posterior.check import REPLICATES, Verdict, check_fit
 from oddsocks.posterior.posterior import Posterior
 from oddsocks.posterior.record import Context
 from oddsocks.posterior.tolerance_warnings import out_of_reach, too_wide
+
+if TYPE_CHECKING:
+    from oddsocks.checkpoints.checkpoint import Checkpoint, Path
 
 SECONDS_SHARE = 0.9  # for the steps. The rest is for the posterior and its check
 FEWEST_CHECKED = 3000  # simulations, below which a fit is not checked
@@ -35,6 +38,8 @@ class Fit:
     def of(cls, call: Call, context: Context, progress: bool | None, path: Path | None) -> Fit:
         if path is None:
             return cls(call, context, progress)
+        from oddsocks.checkpoints.checkpoint import Checkpoint
+
         checkpoint = Checkpoint(path, call)
         return cls(checkpoint.call, context, progress, checkpoint)
 

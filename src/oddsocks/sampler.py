@@ -1,14 +1,16 @@
-"""The public entry point: checks a call once, then hands it to a method."""
+"""The public entry point: checks a call once, then hands it to a method.
+
+A method is imported when it is first called, so that a program pays only for those that it uses.
+"""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsocks.checkpoints.checkpoint import Path
 from oddsocks.core.particle import Field
 from oddsocks.distances.metric import DistanceChoice, Metric, PerSummary, SummaryChoice
 from oddsocks.distances.target import Target, choose_target
@@ -17,10 +19,6 @@ from oddsocks.loops.problem import Problem
 from oddsocks.methods.base import Method
 from oddsocks.methods.call import Call
 from oddsocks.methods.chain_settings import Start, check_settings
-from oddsocks.methods.mcmc import Mcmc
-from oddsocks.methods.metropolis import Metropolis
-from oddsocks.methods.rejection import Rejection
-from oddsocks.methods.smc import Smc
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import (
@@ -45,6 +43,9 @@ from oddsocks.validation import (
     whole_number,
 )
 from oddsocks.warning import warn
+
+if TYPE_CHECKING:
+    from oddsocks.checkpoints.checkpoint import Path
 
 UserMove = Callable[..., object]
 
@@ -115,6 +116,8 @@ class Sampler:
         `epsilon` is the tolerance. `simulations` and `seconds` are budgets. With none of them the
         match is exact; with a budget alone the tolerance is the smallest that gives `draws`.
         """
+        from oddsocks.methods.rejection import Rejection
+
         require(self.model, GivesOutputs)
         draws = whole_number("draws", draws)
         simulations = self._budget(simulations)
@@ -137,6 +140,8 @@ class Sampler:
 
         The arguments are those of `rejection`.
         """
+        from oddsocks.methods.smc import Smc
+
         require(self.model, Simulates)
         draws = whole_number("draws", draws)
         simulations = self._budget(simulations)
@@ -165,6 +170,8 @@ class Sampler:
         `proposal(rng, current)` returns a candidate and log q(current | candidate) -
         log q(candidate | current). `screen` is a surrogate that decides where to simulate.
         """
+        from oddsocks.methods.mcmc import Mcmc
+
         require(self.model, Simulates)
         draws = whole_number("draws", draws)
         simulations = self._budget(simulations)
@@ -188,6 +195,8 @@ class Sampler:
         checkpoint: Path | None = None,
     ) -> Posterior:
         """The loop of `mcmc`, on the model's log-likelihood."""
+        from oddsocks.methods.metropolis import Metropolis
+
         require(self.model, HasLikelihood).check_likelihood(self.prior.columns, self.observation)
         draws = whole_number("draws", draws)
         problem = self._problem(proposal, likelihood=True)

@@ -21,20 +21,13 @@ from oddsocks.loops.run import Run
 from oddsocks.loops.witnesses import Witness
 from oddsocks.methods.base import AbcMethod, MethodState, Result
 from oddsocks.methods.call import Call
+from oddsocks.posterior.check import Verdict
 from oddsocks.validation import SamplingWarning
 
 INTERVAL = 2.0  # seconds between saves
 LARGEST_SAVING_SHARE = 0.01  # of the time, to which a longer interval holds the saves
 
 Path = str | os.PathLike[str]
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What the predictive check of a finished fit spent, and what it found."""
-
-    simulations: int = 0
-    warning: str | None = None
 
 
 @dataclass(frozen=True, eq=False)

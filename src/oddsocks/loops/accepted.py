@@ -85,6 +85,10 @@ class StoppingRule:
             particles = particles[: np.searchsorted(particles.index, hits[-1], "right")]
             failed = failed[failed[:, 0] < hits[-1]]
             done = int(hits[-1]) - accepted.origin + 1
+        late_ties = 0
+        if accepted.held >= self.nearest and accepted.cutoff > self.tolerance * INCLUSIVE:
+            tied = particles.least_tolerance == accepted.cutoff  # pruning would only drop these
+            late_ties, particles = int(tied.sum()), particles[~tied]
         accepted = Accepted(
             accepted.origin,
             done,
@@ -92,7 +96,7 @@ class StoppingRule:
             accepted.held + len(particles),
             accepted.hits + len(hits),
             accepted.cutoff,
-            accepted.ties_dropped,
+            accepted.ties_dropped + late_ties,
             min(accepted.closest, block.closest),
             accepted.failures + Failures(len(failed), failed[:, 1:]),
         )

@@ -34,9 +34,11 @@ RESERVE = 2  # simulations that the pilots leave, for each effective draw
 FEWEST_DRAWS = 50  # with fewer at `epsilon`, a spent budget reports a wider tolerance
 SAMPLING_GROWTH = 0.5  # of the simulations so far, for one batch
 SETTLED = 2000  # the firmness past which a proposal is no longer refitted
-# A batch is this share of the simulations that seem to be needed, so that few are wasted.
-CAUTION = 0.85
-LEAST_TOP_UP = 0.02  # of the simulations so far
+# A large batch falls short of the simulations that seem to be needed, so that few are wasted. A
+# small one goes past them, since each batch ends with workers waiting for the slowest.
+CAUTION = 0.15
+SMALL_BATCH = 0.15  # of the simulations so far
+LEAST_BATCH = 0.02
 PARTICLES_FOR_A_DRAW = 5  # that thinning leaves
 
 
@@ -165,7 +167,9 @@ class Smc(AbcMethod[SmcState]):
         else:
             for_each = efficiency(run.problem, pilots.pool, kernel, pilots.proposal)(floor)
         needed = (self.draws - reached) / for_each if for_each else math.inf
-        return max(CAUTION * needed, LEAST_TOP_UP * pilots.spent.simulations)
+        if needed > SMALL_BATCH * pilots.spent.simulations:
+            return (1 - CAUTION) * needed
+        return max((1 + CAUTION) * needed, LEAST_BATCH * pilots.spent.simulations)
 
     def _adapt(self, run: Run, pilots: Pilots, batch: Batch) -> Pilots:
         if self._is_settled(pilots):

@@ -90,6 +90,14 @@ class Check(Printable):
         return f"the fit {verb} the data (p = {self.pvalue:.2g} among {self.replicates} replicates)"
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What the predictive check of a finished fit spent, and what it found."""
+
+    simulations: int = 0
+    warning: str | None = None
+
+
 class View(NamedTuple):
     """Some numbers of each data set. The first row is the observed one."""
 
