@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class Contents:
     witnesses: tuple[Witness, ...] = ()
     verdict: Verdict | None = None
     # Of the fits that were since continued: what their checks spent, and what the last one found.
-    earlier: Verdict = Verdict()
+    earlier: Verdict = field(default_factory=Verdict)
     migrated: bool = False  # from format 1, whose plan for the budget leaves nothing for a check
 
 
