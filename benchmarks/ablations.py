@@ -43,10 +43,12 @@ def uninformed(seeds=3):
     return "39 idle parameters: simulations a draw", np.mean(spent) / 1000
 
 
+TIMES = np.linspace(0, 6, 25)
+CYCLE = np.cos(3 * TIMES)
 LIKELIHOODS = {
     "ridge": (lambda _, x: -0.5 * ((x[1] - x[0] ** 2) / 0.05) ** 2, 2),
     "modes": (lambda _, x: -0.5 * np.sum((abs(x) - 3) ** 2) / 0.1**2, 3),
-    "trap": (lambda _, x: max(-8 * np.sum((x - 2) ** 2), -200 - 8 * np.sum((x + 2) ** 2)), 12),
+    "cycle": (lambda _, x: -200 * np.sum((CYCLE - x[1] * np.cos(np.exp(x[0]) * TIMES)) ** 2), 2),
     "heavy": (lambda _, x: -2 * np.log1p(400 * x @ x), 3),
 }
 
@@ -81,16 +83,6 @@ HEURISTICS = {
         0,
         uninformed,
     ),
-    "several rungs at once on a small budget": (
-        "adaptation.schedule.HASTY_RUNGS",
-        1,
-        partial(error, "budget of 500", 40),
-    ),
-    "batches for the distance to settle": (
-        "methods.pilots.loop.SETTLING_BATCHES",
-        1,
-        partial(error, "regression in mixed units"),
-    ),
     "learning from several batches": (
         "methods.pilots.updates.WINDOW",
         1,
@@ -104,15 +96,10 @@ HEURISTICS = {
     ),
     "slices of the parameters": ("adaptation.distance.MOST_SLICED", 0, partial(error, "frequency")),
     "lagged products": ("distances.features.LAGS", 0, partial(error, "raw autoregression", 3)),
-    "a floor for the lagged products": (
-        "adaptation.distance.LAG_FLOOR",
-        0,
-        partial(error, "raw autoregression", 12),
-    ),
     "aiming past a plateau": (
         "methods.pilots.updates.PLATEAU",
         np.inf,
-        partial(error, "sparse counts"),
+        partial(error, "sparse counts", simulations=20_000, draws=300),
     ),
     "metropolis: many short chains": (
         "methods.metropolis.MOST_EXPLORERS",
@@ -122,7 +109,7 @@ HEURISTICS = {
     "metropolis: regrouping stranded chains": (
         "methods.metropolis.STRANDED",
         (np.inf, 0),
-        partial(likelihoods, "trap"),
+        partial(likelihoods, "cycle"),
     ),
     "metropolis: wider copies": (
         "adaptation.warmup.COPIES_SHARE",

@@ -25,9 +25,6 @@ from oddsocks.distances.scaling import Projection, Scaling
 # Every summary keeps this much weight, whatever the correlations saw in it. So only a match of all
 # has distance 0, and a distance that learned nothing is the balanced one of Prangle (2017).
 FLOOR = 0.6
-# So does each lagged product, for each of its sds. Far from the simulations that the regression
-# saw, they can cancel one another and make a false mode, which no one summary would show.
-LAG_FLOOR = 0.05
 # Sorting must lose more information than this to be passed over. In a sample it loses none, and it
 # lets the floor compare whole distributions.
 SORTING_BONUS = 0.1
@@ -156,11 +153,6 @@ def _regressions(
     floor = FLOOR / math.sqrt(metric.present.sum())
     for groups, features in feature_sets(np.arcsinh((rows - centre) * inverse_scale), len(targets)):
         information, directions = _correlate(features, targets)
-        sds = features[1:].std(axis=0)
-        lagged = np.flatnonzero((np.arange(len(sds)) >= 2 * (groups[-1] + 1)) & (sds > 0))
-        directions = np.vstack(
-            [directions, LAG_FLOOR * np.eye(len(sds))[lagged] / sds[lagged, None]]
-        )
         projection = Projection(metric.norm, sorts, centre, groups, directions, floor)
         yield _Regression(information, Scaling(inverse_scale, None, projection))
 

@@ -16,7 +16,6 @@ LEAST_FIRM = 15
 FIRM_FOR_A_DIMENSION = 10
 BATCH_GROWTH = 0.15  # of what has been spent
 BATCH_SECONDS_SHARE = 0.05
-HASTY_RUNGS = 3
 OVERFULL = 4  # a batch may bring this many times the particles that will be kept
 
 
@@ -41,15 +40,6 @@ class Schedule:
         """The effective size that the stakes must have at a tolerance, before it is taken."""
         wanted = max(FIRM, FIRM_FOR_A_DIMENSION * self.dimensions)
         return min(wanted, max(FIRM_SHARE * self.total, LEAST_FIRM))
-
-    @property
-    def rungs(self) -> int:
-        """How many the tolerance may fall by after one batch.
-
-        One at a time, so that a mode which is small at first is found before it matters. A small
-        budget has too few batches for such care.
-        """
-        return 1 if self.least_batch >= LEAST_BATCH else HASTY_RUNGS
 
 
 def largest_batch(latest: Batch, particles: int) -> int:

@@ -119,7 +119,7 @@ class Mcmc(AbcMethod[McmcState]):
         if chains is not None:
             pilots = replace(pilots, spent=chains.total_spent)
         learning = pilots.learning and tolerance is None
-        return McmcState(replace(pilots, learning=learning, unaffordable=0))
+        return McmcState(replace(pilots, learning=learning, unaffordable=False))
 
     def _needs_pilots(self, run: Run) -> bool:
         """They find the starts, the moves and the tolerance, so only all three replace them."""

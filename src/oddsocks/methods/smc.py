@@ -99,7 +99,7 @@ class Smc(AbcMethod[SmcState]):
         return smc_result(run, self.goal, pilots, sample, self.draws)
 
     def reopened(self, run: Run, state: SmcState) -> SmcState | None:
-        pilots = replace(state.pilots, unaffordable=0)
+        pilots = replace(state.pilots, unaffordable=False)
         if self.target.tolerance is not None:
             kept = pilots.tolerance if state.sample is None else state.sample.ceiling
             if self.target.tolerance > kept:  # the particles out there were dropped

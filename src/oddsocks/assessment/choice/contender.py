@@ -12,7 +12,7 @@ from oddsocks.adaptation import importance_proposal
 from oddsocks.adaptation.distance import FEWEST_ROWS, most_rows
 from oddsocks.adaptation.population import Batch, Population
 from oddsocks.adaptation.relearning import matching_tolerance, near_proposal, remeasured
-from oddsocks.adaptation.schedule import LEAST_FIRM, Schedule
+from oddsocks.adaptation.schedule import LEAST_BATCH, LEAST_FIRM, Schedule
 from oddsocks.adaptation.tolerances import RUNG, log_mass
 from oddsocks.core.kernel import Kernel
 from oddsocks.core.streams import Purpose, generator
@@ -25,6 +25,7 @@ from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run
 from oddsocks.models.protocols import Simulates
 
+HASTY_RUNGS = 3  # after one batch of a small budget, which has few rounds
 UNIFORM = Kernel.UNIFORM
 WINDOW = 3  # recent batches that the pilots read
 PRIOR_PROBES = 50_000  # particles that the prior's mass under `where` is good enough for
@@ -119,7 +120,8 @@ class Contender:
         if not population:  # every simulation has failed
             return
         schedule = self.schedule
-        mass = log_mass(self.posterior or population, UNIFORM, math.inf) - schedule.rungs * RUNG
+        rungs = 1 if schedule.least_batch >= LEAST_BATCH else HASTY_RUNGS
+        mass = log_mass(self.posterior or population, UNIFORM, math.inf) - rungs * RUNG
         self.tolerance = max(shared, matching_tolerance(population, UNIFORM, mass, self.firm))
         self.posterior = population.within(UNIFORM, self.tolerance)
         if self.simulates:

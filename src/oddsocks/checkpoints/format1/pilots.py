@@ -35,7 +35,7 @@ def migrated_pilots(run: Run, goal: Goal, journal: Journal) -> Pilots:
     for _ in range(REFITS):
         pilots = refit_proposal(run, goal, lower_tolerance(run, goal, pilots))
         pilots = _with_pool(run, goal.kernel, pilots, sweep)
-    return replace(pilots, unaffordable=0)
+    return replace(pilots, unaffordable=False)
 
 
 def measured_pilots(run: Run, journal: Journal) -> list[Sweep]:

@@ -32,7 +32,6 @@ from oddsocks.methods.pilots.updates import (
 
 ENOUGH_FIRST_HITS = 2  # times the least firmness. So many at the floor end the first batch early
 FOR_REGRESSION = 2  # times the least batch, to which one may grow so that a distance can be learned
-SETTLING_BATCHES = 3  # at the last affordable tolerance, for the distance to settle in
 
 
 def explore(run: Run, goal: Goal, pilots: Pilots) -> Iterator[Pilots]:
@@ -68,8 +67,8 @@ def is_over(run: Run, goal: Goal, pilots: Pilots) -> bool:
 
 def _have_had_their_share(run: Run, goal: Goal, pilots: Pilots) -> bool:
     spent = pilots.spent.simulations
-    next_rung_too_dear = pilots.unaffordable >= (SETTLING_BATCHES if pilots.learning else 1)
-    return next_rung_too_dear or spent >= goal.allowance(run.budget.total(spent), pilots.descending)
+    allowance = goal.allowance(run.budget.total(spent), pilots.descending)
+    return pilots.unaffordable or spent >= allowance
 
 
 def next_batch(run: Run, goal: Goal, pilots: Pilots) -> StoppingRule:

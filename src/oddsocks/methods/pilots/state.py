@@ -72,7 +72,7 @@ class Pilots:
     history: tuple[StageRecord, ...] = ()
     closest: float = math.inf
     lowered_at: int = 0  # the simulations spent when the tolerance last fell
-    unaffordable: int = 0  # batches in a row after which a lower tolerance would cost too much
+    unaffordable: bool = False  # whether the next rung would cost too much
 
     @property
     def total_spent(self) -> Spent:

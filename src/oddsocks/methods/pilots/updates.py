@@ -12,7 +12,6 @@ from oddsocks.adaptation import importance_proposal
 from oddsocks.adaptation.distance import ample_rows, learn_for_parameters
 from oddsocks.adaptation.population import Batch, pooled
 from oddsocks.adaptation.relearning import matching_tolerance, near_proposal, remeasured
-from oddsocks.adaptation.schedule import Schedule
 from oddsocks.adaptation.tolerances import (
     efficiency,
     firmness,
@@ -97,7 +96,7 @@ def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
     judge = firmness if pilots.learning else wary_firmness
     reached = None
     too_dear = False
-    for rung in _next_rungs(goal, pilots, schedule):
+    for rung in _next_rungs(goal, pilots):
         measured = judge(population, kernel, rung)
         priced = measured >= ENOUGH_TO_FIT * schedule.least_firmness
         too_dear = priced and not _affords(run, goal, pilots, rung)
@@ -106,7 +105,7 @@ def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
         reached = rung
     if reached is not None:
         return _lowered(pilots, kernel, reached)
-    return replace(pilots, unaffordable=pilots.unaffordable + 1 if too_dear else 0)
+    return replace(pilots, unaffordable=too_dear)
 
 
 def _lowered(pilots: Pilots, kernel: Kernel, tolerance: float) -> Pilots:
@@ -115,13 +114,14 @@ def _lowered(pilots: Pilots, kernel: Kernel, tolerance: float) -> Pilots:
         tolerance=tolerance,
         population=pilots.pool.within(kernel, tolerance),
         lowered_at=pilots.spent.simulations,
-        unaffordable=0,
+        unaffordable=False,
     )
 
 
-def _next_rungs(goal: Goal, pilots: Pilots, schedule: Schedule) -> Iterator[float]:
+def _next_rungs(goal: Goal, pilots: Pilots) -> Iterator[float]:
+    """One at a time, so that a mode which is small at first is found before it matters."""
     informed = not pilots.history and bool(pilots.recent[-1].proposal.gaussians)
-    for count in range(1, 1 + (HEAD_START if informed else schedule.rungs)):
+    for count in range(1, 1 + (HEAD_START if informed else 1)):
         rung = rung_below(pilots.pool, goal.kernel, pilots.tolerance, count)
         if rung is not None:
             yield max(rung, goal.floor)
