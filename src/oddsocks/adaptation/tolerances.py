@@ -17,7 +17,7 @@ from oddsocks.posterior.weights import DELTA_ALLOWANCE, effective_size
 # For a smooth kernel, the shares of the widest tolerance that are tried: half a percent apart.
 SMOOTH_GRID = np.geomspace(1e-9, 1, 4096)
 RUNG = math.log(2)  # the fall in log mass from one tolerance to the next
-FLOOR_FIRMNESS = 0.25  # of that of a rung
+FLOOR_FIRMNESS = 0.5  # of that of a rung
 TAIL_SEARCH = 5  # the factor by which signs of a tail raise the particles that a tolerance needs
 NEARLY_FLAT = 10  # a smooth kernel this many times wider than every distance
 

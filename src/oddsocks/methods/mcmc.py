@@ -24,7 +24,8 @@ from oddsocks.methods.chain_settings import ChainSettings
 from oddsocks.methods.chains import Chains, Phase, sample, warm_up
 from oddsocks.methods.exact_match import refuse_real_values
 from oddsocks.methods.pilots.loop import explore
-from oddsocks.methods.pilots.state import Goal, Pilots, has_hit, pays_for_more_pilots
+from oddsocks.methods.pilots.state import Goal, Pilots, has_arrived, has_hit, pays_for_more_pilots
+from oddsocks.methods.pilots.updates import skip_to_floor
 from oddsocks.methods.results import about_target, nothing_accepted
 from oddsocks.methods.screen import rehearsed, screen_shape
 
@@ -157,6 +158,8 @@ class Mcmc(AbcMethod[McmcState]):
                 raise nothing_accepted(pilots.spent.simulations, pilots.scaling, pilots.closest)
             if self.target.tolerance is None:
                 tolerance = _affordable_tolerance(run, goal, pilots)
+            elif pilots.tolerance > goal.floor and has_arrived(run, goal, pilots):
+                pilots = skip_to_floor(run, goal, pilots)
             moves = fitted_moves(run, pilots.pool, pilots.proposal, goal.kernel, pilots.tolerance)
         if self.settings.starts is not None:
             starts = self._given_starts(run)

@@ -41,7 +41,11 @@ def rehearsed(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
     with open_run(problem, 1, False, Budget(REHEARSAL)) as rehearsal:
         [last] = deque(explore(rehearsal, aim, pilots), maxlen=1)
     proposal = blend([(REHEARSED_SHARE, last.proposal), (1 - REHEARSED_SHARE, pilots.proposal)])
-    return replace(pilots, proposal=proposal)
+    if goal.target.tolerance is None or not last.population:
+        return replace(pilots, proposal=proposal)
+    # The true pilots also skip the wide rungs, which would pull the proposal back to the prior.
+    rungs = [stage.tolerance for stage in last.history if stage.tolerance > goal.floor]
+    return replace(pilots, proposal=proposal, tolerance=min(rungs, default=math.inf))
 
 
 def screen_shape(run: Run, particles: Particles, weights: np.ndarray) -> ScreenShape | None:

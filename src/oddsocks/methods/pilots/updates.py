@@ -23,7 +23,7 @@ from oddsocks.adaptation.tolerances import (
 from oddsocks.core.kernel import Kernel, log_kernels
 from oddsocks.core.streams import Purpose, generator
 from oddsocks.distances.scaling import Scaling
-from oddsocks.loops.proposal import Proposal
+from oddsocks.loops.proposal import Proposal, blend
 from oddsocks.loops.run import Run
 from oddsocks.methods.pilots.state import Goal, Pilots, StageRecord, schedule_of
 from oddsocks.posterior.weights import effective_size
@@ -100,12 +100,20 @@ def lower_tolerance(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
         measured = judge(population, kernel, rung)
         priced = measured >= ENOUGH_TO_FIT * schedule.least_firmness
         too_dear = priced and not _affords(run, goal, pilots, rung)
-        if too_dear or measured < schedule.least_firmness:
+        if too_dear:
             break
-        reached = rung
+        if measured >= schedule.least_firmness:  # a narrow proposal leaves the wide rungs thin
+            reached = rung
     if reached is not None:
         return _lowered(pilots, kernel, reached)
     return replace(pilots, unaffordable=too_dear)
+
+
+def skip_to_floor(run: Run, goal: Goal, pilots: Pilots) -> Pilots:
+    """For chains, which cannot take the last rungs later. Half the proposal stays as it was."""
+    halves = pilots.proposal, _fitted(run, goal, pilots, [goal.floor])
+    proposal = blend((0.5, half) for half in halves)
+    return _lowered(replace(pilots, proposal=proposal), goal.kernel, goal.floor)
 
 
 def _lowered(pilots: Pilots, kernel: Kernel, tolerance: float) -> Pilots:
