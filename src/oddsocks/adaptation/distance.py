@@ -145,10 +145,11 @@ def _regressions(
 ) -> Iterator[_Regression]:
     """One for each grouping of the summaries, the finest first."""
     assert metric.norm is not None
-    centre, scale = centre_and_scale(rows)
     if sorts:  # on one scale, their sums are the sample's own moments
         pooled = centre_and_scale(rows[:, metric.present].reshape(-1, 1, order="F"))
         centre, scale = (np.repeat(number, rows.shape[1]) for number in pooled)
+    else:
+        centre, scale = centre_and_scale(rows)
     inverse_scale = metric.present / scale
     floor = FLOOR / math.sqrt(metric.present.sum())
     for groups, features in feature_sets(np.arcsinh((rows - centre) * inverse_scale), len(targets)):

@@ -107,8 +107,7 @@ def efficiency(
     weights lie far out in some coordinate: see `effective_sizes`.
     """
     latent, distances = population.particles.latent, population.particles.distance
-    inside = problem.mass_inside(proposal, 0, 0)
-    log_ratios = proposal.log_ratios(problem.space, latent) - math.log(inside)
+    log_ratios = problem.log_ratios_inside(proposal, latent)
 
     def at(tolerance: float) -> float:
         log_weights = population.log_weights(kernel, tolerance)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -93,6 +94,10 @@ class Problem:
             return 1.0
         count = int(np.clip(2 * particles, FEWEST_PROBES, MOST_PROBE_NUMBERS // self.space.width))
         return proposal.compile(self.space).sample(self.key(Purpose.MASS_INSIDE), count, index)[1]
+
+    def log_ratios_inside(self, proposal: Proposal, latent: np.ndarray) -> np.ndarray:
+        """log(proposal / prior) at each point, once draws outside the prior are drawn again."""
+        return proposal.log_ratios(self.space, latent) - math.log(self.mass_inside(proposal, 0, 0))
 
     @cached_property
     def _listed(self) -> np.ndarray:

@@ -207,8 +207,7 @@ def fitted_moves(
     run: Run, population: Population, proposal: Proposal, kernel: Kernel, tolerance: float
 ) -> Moves:
     particles, weights = population.particles, population.weights(kernel, tolerance)
-    inside = run.problem.mass_inside(proposal, 0, 0)
-    log_ratios = proposal.log_ratios(run.problem.space, particles.latent) - math.log(inside)
+    log_ratios = run.problem.log_ratios_inside(proposal, particles.latent)
     if warmup.mean_stay(log_ratios, weights) > WORTHWHILE_STAY:
         proposal = PRIOR
     return Moves(

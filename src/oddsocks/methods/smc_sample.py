@@ -69,9 +69,9 @@ class SmcSample:
             particles, weights = particles[weights > 0], weights[weights > 0]
         return particles, weights / weights.sum()
 
-    def acceptance_rate(self, kernel: Kernel, tolerance: float) -> float | None:
-        """The share of the simulations that count, with those that thinning has dropped."""
-        count = float(len(self.weighted(kernel, tolerance)[1]))
+    def acceptance_rate(self, kept: int, kernel: Kernel, tolerance: float) -> float | None:
+        """The share of the simulations that count: those `kept`, and those lost to thinning."""
+        count = float(kept)
         if self.population is not None:
             count += np.expm1(-self.population.within(kernel, tolerance).log_survival).sum()
         return min(count / self.simulations, 1.0) if self.simulations else None
@@ -100,7 +100,7 @@ def smc_result(run: Run, goal: Goal, pilots: Pilots, sample: SmcSample, draws: i
     about = about_run(problem, "smc", spent)
     about = about_target(about, problem, goal.target, pilots.scaling, tolerance)
     about = about._replace(
-        acceptance_rate=sample.acceptance_rate(goal.kernel, tolerance),
+        acceptance_rate=sample.acceptance_rate(len(weights), goal.kernel, tolerance),
         log_evidence=_log_evidence(problem, sample, goal.kernel, tolerance, spent.next_index),
         history=[describe(problem, pilots.scaling, stage) for stage in (*pilots.history, last)],
     )
