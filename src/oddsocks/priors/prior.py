@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsocks.core.columns import Columns
+from oddsocks.core.frozen import frozen_draws
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.prior import Factor, Space
 from oddsocks.priors.base import SURVEY_KEY, BasePrior
@@ -118,7 +119,7 @@ class BoundPrior(BasePrior):
 
     def identity(self) -> object:
         """Draws tell distributions apart, whatever kind of object they came from."""
-        draws = np.arcsinh(self.sample(SURVEY_KEY, IDENTITY_DRAWS)).astype(np.float32)
+        draws = np.arcsinh(frozen_draws(self.space, SURVEY_KEY, IDENTITY_DRAWS)).astype(np.float32)
         return tuple(self.columns.places), draws, self.where, self.derive
 
     def _lay_out(self, distributions: dict[str, Any]) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from oddsocks.checkpoints.format1.journal import STAGE_INDICES, Journal
+from oddsocks.core.frozen import frozen_draws
 from oddsocks.core.streams import Purpose
 from oddsocks.files.fingerprint import digest
 from oddsocks.loops.particles import joined
-from oddsocks.loops.proposal import PRIOR
 from oddsocks.loops.witnesses import Witness, chain_witnesses, lone_witnesses
 from oddsocks.methods.call import Call
 from oddsocks.methods.mcmc import Mcmc
@@ -87,7 +87,7 @@ def _first_accepted(call: Call, journal: Journal) -> list[Witness]:
     index = int(particle.index[0])
     first = index - index % STAGE_INDICES % problem.batch
     key = _mix(problem.key(Purpose.FIT) + 1)
-    thetas, _ = PRIOR.compile(problem.space).sample(key, problem.batch, first)
+    thetas = frozen_draws(problem.space, key, problem.batch, first)
     if not np.array_equal(thetas[index - first], particle.theta[0]):  # not drawn from the prior
         return []
     size = accepted.done
