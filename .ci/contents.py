@@ -14,6 +14,7 @@ with tarfile.open(sdist) as archive:
 faults = [f"{sdist} lacks {name}" for name in tracked if name[0] != "." and name not in held]
 
 sources = [name.removeprefix("src/") for name in tracked if name.startswith("src/")]
+licences = {name for name in tracked if name.startswith("LICENSE")}
 for wheel in wheels:
     with zipfile.ZipFile(wheel) as archive:
         held = set(archive.namelist())
@@ -23,5 +24,7 @@ for wheel in wheels:
     binary = ".pyd" if "-win" in wheel else ".abi3.so"
     wanted |= {name.removesuffix(".pyx") + binary for name in sources if name.endswith(".pyx")}
     faults += [f"{wheel} lacks {name}" for name in sorted(wanted - held)]
+    notices = {name.partition(".dist-info/licenses/")[2] for name in held}
+    faults += [f"{wheel} lacks {name}" for name in sorted(licences - notices)]
     faults += [f"{wheel} holds {name}" for name in sorted(held - wanted) if name.endswith(C_LEVEL)]
 sys.exit("\n".join(faults) or None)
