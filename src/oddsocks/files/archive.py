@@ -6,10 +6,11 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
+
+from oddsocks.files.replacing import replacing
 
 VERSION = 2
 MOST_BYTES = 2**35
@@ -21,20 +22,9 @@ Loaded = TypeVar("Loaded")
 def write_archive(
     path: str | os.PathLike[str], kind: str, header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
-    """Replaces `path` atomically: a crash or a full disk leaves what was there."""
-    path = Path(path).resolve()
-    if not path.parent.is_dir() or path.is_dir():
-        raise ValueError(f"cannot write {path}: it must be a file in a folder that exists")
     text = json.dumps({"format": "oddsocks", "version": VERSION, "kind": kind, **header})
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        with open(draft, "wb") as file:
-            np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 def checksum(entries: object, arrays: Mapping[str, np.ndarray]) -> int:
