@@ -37,7 +37,7 @@ def load(
     if model is None or not isinstance(loaded, Posterior):
         raise TypeError("model belongs with a saved posterior, and prior with model")
     model = as_model(model)
-    check_model(loaded.context, model)
+    check_model(loaded.context, model, loaded.sample.values)
     bound = None if prior is None else model.bind(prior)
     loaded.context = loaded.context._replace(model=model, prior=bound)
     return loaded

@@ -14,6 +14,7 @@ import numpy as np
 
 MOST_SIMULATIONS = 10**12
 MOST_VALUES = 2 * 10**9  # numbers in one result: 16 GB
+ROUNDING = 1e-9  # relative
 
 # As text, so that importing this does not import numpy.random.
 Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
@@ -159,6 +160,12 @@ class Range(NamedTuple):
         over_low = value > self.low if self.above else value >= self.low
         inside = over_low & (value <= self.high) & (abs(value) < math.inf)
         return inside & (np.floor(value) == value) if self.whole else inside
+
+    def with_rounding(self) -> Range:
+        """With room for what rounding can do to a draw that lies within this."""
+        ends = [abs(end) for end in (self.low, self.high) if math.isfinite(end) and not self.whole]
+        slack = ROUNDING * max(ends, default=0)
+        return Range(self.low - slack, self.high + slack, self.whole)
 
     def check(self, name: str, values: np.ndarray) -> None:
         if values.size == 1 and self.holds(values.item()):

@@ -58,12 +58,16 @@ class TrainingSupport:
         points = prior.sample(SURVEY_KEY, POINTS)[:, prior.columns.indices(names)]
         return cls(shapes, bounds, points, joint=not prior.independent or any(shapes.values()))
 
-    def check_values(self, values: Mapping[str, np.ndarray]) -> None:
-        for name, found in values.items():
-            if found.shape[1:] != self.shapes[name]:
+    def check_shapes(self, columns: Columns) -> None:
+        for name, place in columns.select(self.shapes).places.items():
+            if place.shape != self.shapes[name]:
                 raise ValueError(
                     f"the network was trained with {name} of shape {self.shapes[name]}"
                 )
+
+    def check_values(self, columns: Columns, thetas: np.ndarray) -> None:
+        self.check_shapes(columns)
+        for name, found in columns.select(self.shapes).split(thetas).items():
             if name in self.fixed:
                 inside = np.isclose(found, self.fixed[name], rtol=SAME_VALUE, atol=0)
             else:
@@ -84,7 +88,7 @@ class TrainingSupport:
         if prior.fills_supports:
             self._check_bounds(prior.supports)
         draws = prior.sample(SURVEY_KEY, POINTS)
-        self.check_values(prior.columns.select(self.shapes).split(draws))
+        self.check_values(prior.columns, draws)
         points = draws[:, prior.columns.indices(self.shapes)]
         resolution = min(len(self.points), max(len(points), FEWEST_POINTS))
         allowed = STRAY_SHARE + STRAY_POINTS / resolution

@@ -75,7 +75,7 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
         size: int | tuple[int, ...] | None = None,
     ) -> tuple[Columns, np.ndarray, tuple[int, ...]]:
         columns, thetas, shape = super().tabulate(parameters, more, size)
-        self.support.check_values(columns.split(thetas))
+        self.support.check_values(columns, thetas)
         return columns, thetas, shape
 
     def observe(self, observed: object) -> Observation:
@@ -112,6 +112,7 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
         return EmulatorLikelihood(self._emulator(columns, places), observation.flat)
 
     def _emulator(self, columns: Columns, places: np.ndarray) -> Emulator:
+        self.support.check_shapes(columns)
         return Emulator(
             cell=self.cell,
             first=self.first,

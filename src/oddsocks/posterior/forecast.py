@@ -12,7 +12,7 @@ from oddsocks.distances.metric import SERIES_SUMMARIES, WASSERSTEIN, Metric
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import Continues, require
 from oddsocks.posterior.predictive import backdrop_of, model_parameters
-from oddsocks.posterior.provenance import fitted_model
+from oddsocks.posterior.provenance import can_replay, check_model, fitted_model
 from oddsocks.posterior.record import About, Context, Matches
 from oddsocks.posterior.replicates import Replicates
 from oddsocks.posterior.sample import WeightedSample
@@ -35,7 +35,14 @@ def forecast(
             "forecast continues each draw's accepted outbreak, and these draws have none: use the "
             "posterior of rejection, smc or mcmc (with some warm-up), before adjust"
         )
-    model = require(fitted_model(context, given), Continues)
+    model = require(fitted_model(context) if given is None else given, Continues)
+    if model is not context.model:
+        check_model(context, model, sample.values)
+    if not can_replay(context):
+        raise ValueError(
+            f"forecast continues each draw's accepted outbreak, and {model!r} did not simulate "
+            "these: fit with that model itself, and not with a table or a function"
+        )
     longer, future = model.extended(times)
     fits_in_memory("times", len(sample) * longer.form.size)
 

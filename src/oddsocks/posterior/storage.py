@@ -15,6 +15,7 @@ from oddsocks.files.records import decode, encode
 from oddsocks.posterior.provenance import provenance
 from oddsocks.posterior.record import About, Context, Matches, Provenance, Support
 from oddsocks.posterior.sample import ExactSample, WeightedSample
+from oddsocks.posterior.soundness import check_about, check_matches, check_provenance, check_sample
 from oddsocks.validation import Range
 
 Json = dict[str, Any]
@@ -65,17 +66,18 @@ def read_posterior(
         scaling = decode(Scaling, header["learned"], arrays)
         about = about._replace(epsilon=LearnedTolerance(header["about"]["epsilon"], scaling))
     sample = _read_sample(header["names"], about, arrays)
+    check_sample(sample)
     matches = None
     if "tickets" in arrays:
         matches = Matches(
             arrays["tickets"], arrays["offsets"], arrays.get("distances"), arrays.get("checksums")
         )
-    _check_rows(sample, matches)
-    observation = None
-    if "observed" in arrays:
-        observation = Observation(Form(arrays["observed"].shape), arrays["observed"].ravel())
-    context = Context(observation=observation, saved=_read_provenance(header["source"]))
-    return sample, about, matches, context
+        check_matches(matches, sample)
+    observation = Observation(Form(arrays["observed"].shape), arrays["observed"].ravel())
+    check_about(about, observation)
+    source = _read_provenance(header["source"])
+    check_provenance(source, sample)
+    return sample, about, matches, Context(observation=observation, saved=source)
 
 
 def _numbered(prefix: str, arrays: Arrays, names: tuple[str, ...]) -> Arrays:
@@ -97,12 +99,6 @@ def _read_sample(names: list[str], about: About, arrays: Arrays) -> WeightedSamp
         name: arrays[f"marginal.{i}"] for i, name in enumerate(names) if f"marginal.{i}" in arrays
     }
     return ExactSample(values, weights, picks, marginals)
-
-
-def _check_rows(sample: WeightedSample, matches: Matches | None) -> None:
-    for array in (*sample.values.values(), sample.weights, sample.repeats, *(matches or ())):
-        if array is not None and (len(array) != sample.rows or array.dtype.kind not in "iuf"):
-            raise ValueError("the arrays do not agree")
 
 
 def _write_about(about: About) -> Json:
