@@ -5,6 +5,8 @@ import json
 import numpy as np
 from hypothesis import strategies as st
 
+from oddsocks.files.archive import checksum
+
 VALUES = [-1, 0, 3, 10**15, 0.5, np.nan, np.inf, None, "text", [], {}]
 RESHAPINGS = [
     lambda array: array[:-1],
@@ -27,6 +29,13 @@ def read(path):
 def write(path, header, arrays):
     with open(path, "wb") as file:
         np.savez(file, header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+
+
+def reseal(path):
+    """Gives a checkpoint the checksum of what it now holds."""
+    header, arrays = read(path)
+    header["checksum"] = checksum([header.get("contents"), header.get("state")], arrays)
+    write(path, header, arrays)
 
 
 def places(entry):

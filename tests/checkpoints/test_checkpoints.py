@@ -17,6 +17,7 @@ from scipy import stats
 
 import oddsocks as od
 from oddsocks.checkpoints import checkpoint
+from oddsocks.loops.witnesses import MOST_WITNESSES
 
 PRIOR = {"mu": stats.norm()}
 CALLS = {
@@ -69,7 +70,7 @@ def test_an_interrupted_run_resumes_to_the_same_draws(call, seed, batch, tmp_pat
         with pytest.raises(KeyboardInterrupt):
             CALLS[call](source.sampler(seed), checkpoint=path)
     resumed = CALLS[call](source.sampler(seed), checkpoint=path)
-    assert batch or source.calls[0] < resumed.simulations + 50
+    assert batch or source.calls[0] < resumed.simulations + 50 + 4 * MOST_WITNESSES
     assert_same(resumed, CALLS[call](source.sampler(resumed.seed)))
     assert_same(resumed, CALLS[call](source.sampler(seed), checkpoint=path))
     assert os.listdir(tmp_path) == ["fit"]

@@ -130,7 +130,7 @@ def test_a_checkpoint_goes_on_to_more(case, batch, tmp_path):
     assert len(post) == call["draws"] * max(post.about.chains, 1)
     assert first.simulations <= post.simulations <= (call.get("simulations") or np.inf)
     if not batch:  # which may run to the end of its batch, and replays a whole one
-        assert 0 <= source.calls[0] - (post.simulations - first.simulations) <= 8
+        assert 0 <= source.calls[0] - (post.simulations - first.simulations) <= 64
     if "epsilon" in call:
         np.testing.assert_allclose(post.epsilon, call["epsilon"])
     if case == "mcmc, budget":
@@ -224,7 +224,7 @@ def test_the_advice_to_raise_simulations_works(method, budget, tmp_path):
     with pytest.raises((od.SamplingWarning, RuntimeError), match=r"simulations"):
         fit(draws, epsilon=NARROW, simulations=budget, checkpoint=path)
     post = fit(draws, epsilon=NARROW, simulations=40_000, checkpoint=path)
-    assert 0 <= source.calls[0] - post.simulations <= 8
+    assert 0 <= source.calls[0] - post.simulations <= 64
     np.testing.assert_array_equal(post.epsilon, NARROW)
     assert_right(sampler, post)
 
@@ -283,5 +283,5 @@ def test_a_timed_fit_goes_on_when_it_is_called_again(method, call, tmp_path, mon
     assert 6000 < first.simulations <= 8000
     assert 6000 < post.simulations - first.simulations <= 8000
     assert np.isin(first["mu"], post["mu"]).any()
-    assert 0 <= source.calls[0] - post.simulations <= 8
+    assert 0 <= source.calls[0] - post.simulations <= 64
     assert_right(sampler, post)

@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from mutations import mutate, read, write
 
 import oddsocks as od
+from oddsocks.core.streams import stream_key
 from oddsocks.loops import chains, importance
+from oddsocks.loops.problem import Problem
 
 STOPPED = [
     (name, stop)
@@ -218,13 +220,11 @@ def test_a_scale_or_seed_makes_another_call(tmp_path):
 
 
 @pytest.mark.parametrize("stop", ["finished", "stopped"])
-def test_a_model_that_has_changed_behind_its_name_is_refused(stop, tmp_path, monkeypatch):
-    path = copy_of("smc-budget", stop, tmp_path)
-    content, simulator = path.read_bytes(), od.Socks.simulator
-    monkeypatch.setattr(od.Socks, "simulator", lambda _, *more: simulator(od.Socks(12), *more))
-    with pytest.raises(ValueError, match="another model"):
-        format1.fit("smc-budget", path)
-    assert path.read_bytes() == content
+def test_a_built_in_model_may_use_its_streams_otherwise(stop, tmp_path, monkeypatch):
+    """Other streams stand for a release in which the urn draws in another way."""
+    path = copy_of("smc-balanced", stop, tmp_path)
+    monkeypatch.setattr(Problem, "key", lambda _, purpose: stream_key(99, purpose))
+    assert format1.fit("smc-balanced", path).seed == format1.SEED
 
 
 @pytest.mark.parametrize(("name", "column"), [("rejection-tolerance", 4), ("rejection-table", 5)])
@@ -232,13 +232,11 @@ def test_an_impossible_parameter_is_never_simulated(name, column, tmp_path):
     """Here the number of socks, and the number of a table's row."""
     path = copy_of(name, "finished", tmp_path)
     header, arrays = read(path)
-    arrays["1.rows"][0, column] = np.inf
-    write(path, header, arrays)
-    with pytest.raises(ValueError, match="damaged"):
-        format1.fit(name, path)
-    arrays["1.rows"][0, column] = -1e12
-    write(path, header, arrays)
-    assert len(format1.fit(name, path)) == format1.CALLS[name][2]["draws"]
+    for value in np.inf, -1e12:
+        arrays["1.rows"][0, column] = value
+        write(path, header, arrays)
+        with pytest.raises(ValueError, match="damaged"):
+            format1.fit(name, path)
 
 
 @pytest.mark.slow

@@ -15,10 +15,11 @@ from oddsocks.checkpoints.format1.journal import Journal
 from oddsocks.checkpoints.format1.migration import Format1, migrate, read_format1
 from oddsocks.checkpoints.identity import Identity, Request, in_saved_units
 from oddsocks.checkpoints.replay import is_same_model
+from oddsocks.checkpoints.soundness import check_records, check_state
 from oddsocks.files.archive import checksum, read_archive, write_archive
 from oddsocks.files.records import decode, encode
 from oddsocks.loops.run import Run
-from oddsocks.loops.witnesses import Witness
+from oddsocks.loops.witnesses import Witness, takes_witnesses
 from oddsocks.methods.base import AbcMethod, MethodState, Result
 from oddsocks.methods.call import Call
 from oddsocks.posterior.check import Verdict
@@ -55,7 +56,7 @@ class Checkpoint:
         self.contents = Contents(call.problem.seed, Identity.of(call), Request.of(call))
         self.state: MethodState | None = None
         self.journal: Journal | None = None  # in place of a state, if the file is of format 1
-        self._same_surroundings = True
+        self._same_surroundings = True  # it decides only for a file that lists no constants
         self._asks_for_more = False
         self._due = time.monotonic() + INTERVAL
         # An empty file is one that the caller only reserved, as `tempfile` does.
@@ -68,11 +69,14 @@ class Checkpoint:
 
     def resume(self, run: Run) -> MethodState | Result | None:
         """The state to go on from, if there is one. A finished fit of format 1 gives its result."""
-        run.witnesses = list(self.contents.witnesses)
+        run.witnesses = list(self.contents.witnesses) if takes_witnesses(run.problem) else []
         if self.state is None and self.journal is None:
             return None
-        if not is_same_model(run, run.witnesses, self._same_surroundings):
-            raise self._refusal("model")
+        is_same = is_same_model(run, run.witnesses)
+        if is_same is None:
+            is_same = self._same_surroundings or not self.contents.identity.constants
+        if not is_same:
+            raise self._changed_model("the data or the code that its functions use have changed")
         if self.journal is not None:
             run.budget.earlier = self.journal.spent.simulations
             return migrate(run, self.call, self.journal)
@@ -118,18 +122,28 @@ class Checkpoint:
     ) -> tuple[Contents, MethodState | None] | Format1:
         if header["version"] == 1:
             return read_format1(self.call, header, arrays)
-        # The methods and the compiled loops trust a state, and a wrong one can look like any other.
+        # A wrong state can look like any other.
         if header["checksum"] != checksum([header["contents"], header["state"]], arrays):
             raise ValueError("the checksum differs")
         saved = decode(Contents, header["contents"], arrays)
-        if header["state"] is None or self.contents.identity.difference(saved.identity):
+        identity, problem = self.contents.identity, self.call.problem
+        if header["state"] is None or identity.difference(saved.identity):
             return saved, None  # another method's state is of another type
-        return saved, decode(self.call.method.state_type, header["state"], arrays)
+        if identity.changed_constant(saved.identity):
+            return saved, None  # and other constants may give other shapes
+        state: MethodState = decode(self.call.method.state_type, header["state"], arrays)
+        check_records((saved.request, saved.witnesses, saved.verdict, saved.earlier), problem)
+        check_state(state, problem)
+        return saved, state
 
     def _adopt(self, saved: Contents, state: MethodState | None) -> None:
         identity = self.contents.identity
         if name := identity.difference(saved.identity):
             raise self._refusal(name)
+        if name := identity.changed_constant(saved.identity):
+            raise self._changed_model(f"{name} has changed")
+        if not identity.summarises_alike(saved.identity):
+            raise self._refusal("summary")
         call = self._with_seed(saved.seed)
         if isinstance(call.method, AbcMethod) and state is not None and state.scaling is not None:
             target = in_saved_units(call.method.target, state.scaling, saved.request.tolerance)
@@ -140,7 +154,8 @@ class Checkpoint:
         if state is not None and (name := request.shortfall(saved.request)):
             raise self._refusal(name)
 
-        self._same_surroundings = identity.surroundings == saved.identity.surroundings
+        if saved.identity.constants is None:
+            self._same_surroundings = identity.surroundings == saved.identity.surroundings
         self._asks_for_more = request != saved.request or request.timed
         if self._asks_for_more and saved.verdict is not None:
             checked = saved.earlier.simulations + saved.verdict.simulations
@@ -173,6 +188,12 @@ class Checkpoint:
         if self.call.seeded and self.call.problem.seed != seed:
             raise self._refusal("seed")
         return replace(self.call, problem=replace(self.call.problem, seed=seed))
+
+    def _changed_model(self, cause: str) -> ValueError:
+        return ValueError(
+            f"checkpoint {self.path} is from a run with another model, for {cause}: undo that to "
+            "resume it, or choose another path"
+        )
 
     def _refusal(self, name: str) -> ValueError:
         return ValueError(

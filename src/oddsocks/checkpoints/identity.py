@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from itertools import starmap
 
 import numpy as np
 
+from oddsocks.checkpoints.constants import constants_of
 from oddsocks.distances.scaling import Scaling
 from oddsocks.distances.target import Target
 from oddsocks.files.fingerprint import digest
+from oddsocks.loops.problem import Problem
+from oddsocks.loops.witnesses import takes_witnesses
 from oddsocks.methods.call import Call
+from oddsocks.models.function import Model
+from oddsocks.models.protocols import Learned
+from oddsocks.priors.prior import BoundPrior
 
 SAME = 1e-9  # relative difference
 
@@ -21,12 +28,16 @@ class Trait:
     digest: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Identity:
     """What no later call may change."""
 
     traits: tuple[Trait, ...]
-    surroundings: str  # a digest that also covers the plain numbers that functions can see
+    # A digest that also covers any plain number that the functions can see, be it a counter. It is
+    # all that a file without `constants` has.
+    surroundings: str
+    constants: tuple[Trait, ...] | None = None
+    observed_summaries: np.ndarray | None = None  # in place of witnesses, for a user's summary
 
     @classmethod
     def of(cls, call: Call) -> Identity:
@@ -45,10 +56,42 @@ class Identity:
             parts["distance"] = problem.metric.distance
             parts["kernel"] = target.kernel.name
         traits = tuple(Trait(name, digest(part)) for name, part in parts.items())
-        return cls(traits, digest(list(parts.values()), surroundings=True))
+        surroundings = digest(list(parts.values()), surroundings=True)
+        constants = tuple(starmap(Trait, constants_of(_functions(problem)).items()))
+        return cls(traits, surroundings, constants, _unwitnessed_summaries(problem))
 
     def difference(self, saved: Identity) -> str | None:
         return next((trait.name for trait in self.traits if trait not in saved.traits), None)
+
+    def changed_constant(self, saved: Identity) -> str | None:
+        ours = {trait.name: trait for trait in self.constants or ()}
+        return next((t.name for t in saved.constants or () if ours.get(t.name, t) != t), None)
+
+    def summarises_alike(self, saved: Identity) -> bool:
+        ours, theirs = self.observed_summaries, saved.observed_summaries
+        if ours is None or theirs is None:
+            return True
+        return ours.shape == theirs.shape and np.allclose(ours, theirs, SAME, 0)
+
+
+def _functions(problem: Problem) -> list[object]:
+    """All that may be a user's."""
+    functions: list[object] = [problem.user_move]
+    for model in problem.model, problem.surrogate:
+        if isinstance(model, Model):
+            functions += [model.function, model.log_likelihood]
+    if isinstance(problem.prior, BoundPrior):
+        functions += [problem.prior.where, problem.prior.derive]
+    if problem.metric is not None:
+        functions += [problem.metric.summary, problem.metric.distance]
+    return functions
+
+
+def _unwitnessed_summaries(problem: Problem) -> np.ndarray | None:
+    metric = problem.metric
+    if metric is None or isinstance(metric.summary, str | Learned) or takes_witnesses(problem):
+        return None
+    return metric.observed
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ Record = TypeVar("Record")
 
 
 def encode(value: object, name: str, arrays: dict[str, np.ndarray]) -> Any:
-    """JSON for `value`. Each array goes into `arrays` under its path from `name`, its stand-in."""
+    """JSON for `value`. Each array goes into `arrays` once, under its first path from `name`."""
     if isinstance(value, np.ndarray):
+        name = next((earlier for earlier, array in arrays.items() if array is value), name)
         arrays[name] = value
         return name
     if isinstance(value, Enum):

@@ -22,7 +22,7 @@ from oddsocks.loops.particles import Particles, appended
 from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run, caught
-from oddsocks.loops.witnesses import chain_witnesses
+from oddsocks.loops.witnesses import add_witnesses, lone_witnesses, takes_witnesses
 from oddsocks.runtime.blocks import as_completed
 from oddsocks.runtime.remote import Block, Outcome
 
@@ -170,14 +170,25 @@ def advance(
             chains = (*chains[: block.label], chain, *chains[block.label + 1 :])
             steps += outcome.work
             moves += chain.counts.accepted - before.counts.accepted
-            if run.witnesses == []:
-                run.witnesses += chain_witnesses(run.problem, chain.current, stage.target.scaling)
+            if chain.counts.accepted > before.counts.accepted:
+                _note_witnesses(run, stage, chain, recorded)
             _report(run, stage, steps / (stage.steps * len(chains)), moves / max(steps, 1))
             yield chains
             if outcome.error is not None:
                 raise outcome.error
             if not stage.is_over(chain):
                 waiting.append(block.label)
+
+
+def _note_witnesses(run: Run, stage: ChainStage, chain: ChainState, recorded: Particles) -> None:
+    problem = run.problem
+    if run.witnesses is None or not takes_witnesses(problem):
+        return
+    if problem.batch > 1 and problem.user_move is None:  # a point may have come in a batch
+        return
+    points = recorded if len(recorded) else chain.current
+    points = points[points.index >= chain.origin]  # its start is from an earlier stage
+    add_witnesses(run.witnesses, lone_witnesses(points, stage.target.scaling))
 
 
 def _report(run: Run, stage: ChainStage, fraction: float, acceptance: float) -> None:

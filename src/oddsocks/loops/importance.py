@@ -18,7 +18,7 @@ from oddsocks.loops.particles import Particles
 from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run, caught
-from oddsocks.loops.witnesses import Witness, lone_witnesses
+from oddsocks.loops.witnesses import add_witnesses, batch_witnesses, lone_witnesses, takes_witnesses
 from oddsocks.runtime.blocks import in_order
 from oddsocks.runtime.remote import Block, Outcome
 
@@ -129,17 +129,17 @@ def _report(run: Run, stage: ImportanceStage, rule: StoppingRule, accepted: Acce
 def _note_witnesses(
     run: Run, stage: ImportanceStage, rule: StoppingRule, before: Accepted, particles: Particles
 ) -> None:
-    if run.witnesses is None or run.witnesses or not len(particles):
-        return
     problem = run.problem
-    if problem.batch == 1:
-        run.witnesses += lone_witnesses(particles, stage.scaling)
+    if run.witnesses is None or not takes_witnesses(problem) or not len(particles):
         return
-    # The simulation can be run again only with the rest of its batch.
+    if problem.batch == 1:
+        add_witnesses(run.witnesses, lone_witnesses(particles, stage.scaling))
+        return
+    # A simulation can be run again only with the rest of its batch.
     index = int(particles.index[0])
     first = index - (index - before.origin) % problem.batch
     proposal = stage.proposal.compile(problem.space)
     thetas, _ = proposal.sample(problem.key(Purpose.CANDIDATES), problem.batch, first)
     start = max(first, before.origin + before.done)
     thetas = thetas[start - first : before.origin + rule.simulations - first]
-    run.witnesses.append(Witness(stage.scaling, start, thetas, index, particles.distance[0]))
+    add_witnesses(run.witnesses, batch_witnesses(particles, stage.scaling, start, thetas))

@@ -19,7 +19,7 @@ class Run:
     workers: Workers
     progress: Progress
     budget: Budget
-    # For a checkpoint, the loops leave here the first simulations that they accept.
+    # For a checkpoint, the loops leave here some of the simulations that they accept.
     witnesses: list[Witness] | None = None
 
     @property

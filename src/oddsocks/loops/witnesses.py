@@ -1,9 +1,14 @@
-"""Simulations that can be run again, to tell whether a model is still the same."""
+"""Simulations that can be run again, to tell whether a model is still the same.
+
+A witness rests only on its saved parameters and on the stream of `Purpose.FIT`, which is frozen.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 
@@ -15,30 +20,85 @@ from oddsocks.core.streams import Purpose
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.particles import Particles
 from oddsocks.loops.problem import Problem
+from oddsocks.models.function import Model
+from oddsocks.models.protocols import Continues
+from oddsocks.models.reference_table import Table
 from oddsocks.runtime.remote import Outcome
 
-MOST_WITNESSES = 8
+MOST_WITNESSES = 64
+MOST_BATCHES = 8  # each must be saved and run again whole
 
 
 @dataclass(frozen=True, eq=False)
 class Witness:
-    """One call of a model: a single simulation, or a whole batch."""
+    """A simulation or likelihood, and the call of the model that it came in."""
 
     scaling: Scaling | None
     first: int  # the index of the first of `thetas`
-    thetas: np.ndarray
-    index: int  # of the one whose distance is known
+    thetas: np.ndarray  # one row, or a whole batch
+    index: int
     distance: float
 
 
-def replay_block(problem: Problem, watch: Watch, witness: Witness) -> Outcome:
-    """The block that gives the witness's distance now, or NaN if its simulation fails."""
-    count, width = witness.thetas.shape
-    if width != problem.prior.columns.width:
-        return Outcome(math.nan, 1)
+def takes_witnesses(problem: Problem) -> bool:
+    """Only a user's functions can change unseen, since any other model has its `identity`.
+
+    A user's summary or distance is seen through such a model only if it draws alike in every
+    release.
+    """
+    if isinstance(problem.model, Model):
+        return True
+    metric = problem.metric
+    is_frozen = isinstance(problem.model, Continues | Table)
+    return is_frozen and metric is not None and not metric.compiled
+
+
+def lone_witnesses(particles: Particles, scaling: Scaling | None) -> list[Witness]:
+    """Of particles that each had a call of the model to themselves."""
+    chosen = particles[:MOST_WITNESSES]
+    return [
+        Witness(scaling, int(index), theta[None].copy(), int(index), float(distance))
+        for index, theta, distance in zip(chosen.index, chosen.theta, chosen.distance, strict=True)
+    ]
+
+
+def batch_witnesses(
+    particles: Particles, scaling: Scaling | None, first: int, thetas: np.ndarray
+) -> list[Witness]:
+    """Of those of the particles that came from one batch."""
+    chosen = particles[particles.index < first + len(thetas)][:MOST_WITNESSES]
+    return [
+        Witness(scaling, first, thetas, int(index), float(distance))
+        for index, distance in zip(chosen.index, chosen.distance, strict=True)
+    ]
+
+
+def add_witnesses(kept: list[Witness], later: list[Witness]) -> None:
+    """Keeps the earliest, which range over the prior, and the latest, in the posterior."""
+    calls = by_call(kept + later)
+    batches = [call[0].first for call in calls if len(call[0].thetas) > 1]
+    dropped = set(batches[MOST_BATCHES // 2 : -MOST_BATCHES // 2])
+    witnesses = [witness for witness in kept + later if witness.first not in dropped]
+    del witnesses[MOST_WITNESSES // 2 : -MOST_WITNESSES // 2]
+    kept[:] = witnesses
+
+
+def by_call(witnesses: Sequence[Witness]) -> list[list[Witness]]:
+    """Those of one call share one array of `thetas`, in a file too."""
+    return [list(call) for _, call in groupby(witnesses, lambda witness: id(witness.thetas))]
+
+
+def replay_block(problem: Problem, watch: Watch, calls: list[list[Witness]]) -> Outcome:
+    """For each call, its witnesses' distances now, with NaN for a simulation that fails."""
+    return Outcome([_replayed(problem, watch, call) for call in calls], len(calls))
+
+
+def _replayed(problem: Problem, watch: Watch, call: list[Witness]) -> list[float]:
+    first, thetas = call[0].first, call[0].thetas
+    count, width = thetas.shape
     loop = ImportanceLoop(
-        Listed(witness.thetas, witness.first, count),
-        problem.scorer(witness.scaling),
+        Listed(thetas, first, count),
+        problem.scorer(call[0].scaling),
         watch,
         kernel=Kernel.UNIFORM,
         bound=math.inf,
@@ -49,23 +109,7 @@ def replay_block(problem: Problem, watch: Watch, witness: Witness) -> Outcome:
         keep_latent=False,
         keep_summaries=False,
     )
-    loop.run(witness.first, witness.first, witness.first + count, 1)
+    loop.run(first, first, first + count, 1)
     particles = Particles(loop.accepted.array(), width, 0)
-    distances = particles.distance[particles.index == witness.index]
-    return Outcome(float(distances[0]) if len(distances) else math.nan, 1)
-
-
-def chain_witnesses(problem: Problem, points: Particles, scaling: Scaling | None) -> list[Witness]:
-    """From where chains stand, for those that began at given starts and so had no other stage."""
-    if scaling is not None and problem.model.batch:  # a point may have come in a batch
-        return []
-    return lone_witnesses(points[points.index >= 0], scaling)
-
-
-def lone_witnesses(particles: Particles, scaling: Scaling | None) -> list[Witness]:
-    """For a model that takes one candidate a call."""
-    chosen = particles[:MOST_WITNESSES]
-    return [
-        Witness(scaling, int(index), theta[None].copy(), int(index), float(distance))
-        for index, theta, distance in zip(chosen.index, chosen.theta, chosen.distance, strict=True)
-    ]
+    distances = dict(zip(particles.index.tolist(), particles.distance.tolist(), strict=True))
+    return [distances.get(witness.index, math.nan) for witness in call]

@@ -11,12 +11,11 @@ from oddsocks.core.frozen import frozen_draws
 from oddsocks.core.streams import Purpose
 from oddsocks.files.fingerprint import digest
 from oddsocks.loops.particles import joined
-from oddsocks.loops.witnesses import Witness, chain_witnesses, lone_witnesses
+from oddsocks.loops.witnesses import Witness, batch_witnesses, lone_witnesses
 from oddsocks.methods.call import Call
 from oddsocks.methods.mcmc import Mcmc
 from oddsocks.methods.metropolis import Metropolis
 from oddsocks.methods.rejection import Rejection
-from oddsocks.priors.prior import BoundPrior
 
 TARGET = "epsilon or scale"
 SPLITMIX_STEPS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
@@ -60,25 +59,14 @@ def _was_scaled(call: Call, matches_unscaled: bool) -> bool:
 
 
 def witnesses_of(call: Call, journal: Journal) -> list[Witness]:
-    """Only those within the prior, as a damaged file must not reach a compiled model."""
-    return [witness for witness in _first_accepted(call, journal) if _holds(call, witness.thetas)]
-
-
-def _holds(call: Call, thetas: np.ndarray) -> bool:
-    prior = call.problem.prior
-    if isinstance(prior, BoundPrior):
-        return bool(prior.space.holds(thetas.copy()).all())
-    return all(0 <= row < prior.size for row in thetas[:, -1])  # of a table
-
-
-def _first_accepted(call: Call, journal: Journal) -> list[Witness]:
     """They came before any balancing."""
     problem, target = call.problem, call.method.abc_target
     scaling = None if target is None else target.scaling
     sweep = next((sweep for sweep in journal.sweeps if sweep.accepted.held), None)
     if sweep is None:
         points = [chain.current for walk in journal.walks[-1:] for chain in walk.chains]
-        return chain_witnesses(problem, joined(points), scaling) if points else []
+        points = [point for point in points if point.index[0] >= 0]
+        return lone_witnesses(joined(points), scaling) if points and problem.batch == 1 else []
     if problem.batch == 1:
         return lone_witnesses(sweep.particles, scaling)
 
@@ -94,7 +82,7 @@ def _first_accepted(call: Call, journal: Journal) -> list[Witness]:
     if sweep is journal.last and isinstance(call.method, Rejection):  # it may end within a batch
         size += (call.simulations or STAGE_INDICES) - journal.spent.simulations
     thetas = thetas[: accepted.origin + size - first]
-    return [Witness(scaling, first, thetas, index, float(particle.distance[0]))]
+    return batch_witnesses(sweep.particles, scaling, first, thetas)
 
 
 def _mix(key: int) -> int:

@@ -11,6 +11,7 @@ from oddsocks.checkpoints.format1.chains import migrate_mcmc, migrate_metropolis
 from oddsocks.checkpoints.format1.identity import arguments_of
 from oddsocks.checkpoints.format1.importance import migrate_rejection, migrate_smc
 from oddsocks.checkpoints.format1.journal import Journal, read_journal
+from oddsocks.checkpoints.soundness import check_records
 from oddsocks.files.fingerprint import digest
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import MethodState, Result
@@ -39,6 +40,7 @@ def read_format1(call: Call, header: Mapping[str, Any], arrays: dict[str, np.nda
             return Format1(seed, name)
     surroundings = digest(list(arguments.values()), surroundings=True)
     journal = read_journal(call, header["stages"], arrays)
+    check_records(journal, call.problem)
     has_work = journal.sweeps or journal.walks
     return Format1(
         seed, None, surroundings == header["surroundings"], journal if has_work else None

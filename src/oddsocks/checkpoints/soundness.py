@@ -1,0 +1,161 @@
+"""Whether what a checkpoint holds can be of this problem. The compiled loops trust a state."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from functools import singledispatch
+
+import numpy as np
+
+from oddsocks.core.particle import Field
+from oddsocks.distances.scaling import Scaling
+from oddsocks.loops.accepted import Accepted
+from oddsocks.loops.chains import MOST_STEPS, ChainState, ChainTarget, Moves
+from oddsocks.loops.particles import Particles
+from oddsocks.loops.problem import Problem
+from oddsocks.loops.proposal import Gaussian, Proposal
+from oddsocks.loops.witnesses import Witness
+from oddsocks.methods.base import MethodState
+from oddsocks.methods.chains import Chains
+from oddsocks.validation import Range
+
+LARGEST_COUNT = 2**53  # an index is kept in a double
+ROUNDING = 1e-9
+
+
+def check_state(state: MethodState, problem: Problem) -> None:
+    check_records(state, problem)
+    spent = state.total_spent
+    # A table's simulations are its rows in turn, so any gap would lead past its last.
+    if problem.prior.size < math.inf and spent.next_index > spent.simulations:
+        raise ValueError("the state is not one of this table")
+
+
+def check_records(value: object, problem: Problem) -> None:
+    """Raises ValueError unless `value`, and every record within it, is sound."""
+    if isinstance(value, tuple):
+        for part in value:
+            check_records(part, problem)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            check_records(getattr(value, field.name), problem)
+    if not _is_sound(value, problem):
+        raise ValueError(f"a saved {type(value).__name__} is not one of this call")
+
+
+@singledispatch
+def _is_sound(value: object, problem: Problem) -> bool:
+    """Its own fields have passed already."""
+    return True
+
+
+@_is_sound.register
+def _count(count: int, problem: Problem) -> bool:
+    return 0 <= count < LARGEST_COUNT
+
+
+@_is_sound.register
+def _array(array: np.ndarray, problem: Problem) -> bool:
+    return array.dtype in (np.float64, np.intp)
+
+
+@_is_sound.register
+def _particles(particles: Particles, problem: Problem) -> bool:
+    return (
+        particles.rows.ndim == 2
+        and particles.width == problem.prior.columns.width
+        and (not particles.dimensions or particles.dimensions == problem.space.dimensions)
+        and particles.rows.shape[1] - Field.THETA - particles.width - particles.dimensions
+        in (0, _summaries(problem))
+        and _is_finite(particles.index, particles.latent)
+        and not np.isnan(particles.distance).any()
+        and _are_parameters(particles.theta, problem)
+    )
+
+
+@_is_sound.register
+def _witness(witness: Witness, problem: Problem) -> bool:
+    thetas = witness.thetas
+    return (
+        thetas.shape[1:] == (problem.prior.columns.width,)
+        and 0 <= witness.index - witness.first < len(thetas) <= problem.batch
+        and _are_parameters(thetas, problem)
+    )
+
+
+@_is_sound.register
+def _accepted(accepted: Accepted, problem: Problem) -> bool:
+    return accepted.held == sum(map(len, accepted.blocks)) and not math.isnan(accepted.cutoff)
+
+
+@_is_sound.register
+def _scaling(scaling: Scaling, problem: Problem) -> bool:
+    """`ProjectedNorm` checks the shapes of a projection."""
+    inverse_scale = scaling.inverse_scale
+    if inverse_scale.shape != (_summaries(problem),):
+        return False
+    gaps = ~problem.abc_metric.present
+    return bool((inverse_scale >= 0).all() and inverse_scale.any()) and not any(inverse_scale[gaps])
+
+
+@_is_sound.register
+def _gaussian(gaussian: Gaussian, problem: Problem) -> bool:
+    return _is_finite(gaussian.mean, gaussian.root)
+
+
+@_is_sound.register
+def _proposal(proposal: Proposal, problem: Problem) -> bool:
+    if proposal.gaussians or proposal.shares:
+        proposal.compile(problem.space)  # checks the shapes
+    return sum(proposal.shares) <= 1 + ROUNDING
+
+
+@_is_sound.register
+def _moves(moves: Moves, problem: Problem) -> bool:
+    return (
+        moves.axes.shape == (problem.space.dimensions,) * 2
+        and _is_finite(moves.axes)
+        and 0 <= moves.independence_share <= 1
+    )
+
+
+@_is_sound.register
+def _target(target: ChainTarget, problem: Problem) -> bool:
+    return target.tolerance >= 0 and (target.scaling is None) == (problem.metric is None)
+
+
+@_is_sound.register
+def _chain(chain: ChainState, problem: Problem) -> bool:
+    current, counts = chain.current, chain.counts
+    return (
+        current.latent.shape == (1, problem.space.dimensions)
+        and current.summaries.shape == (1, _summaries(problem))
+        and chain.scales.shape == (current.dimensions,)
+        and counts.independence_proposed <= counts.steps <= MOST_STEPS
+    )
+
+
+@_is_sound.register
+def _chains(chains: Chains, problem: Problem) -> bool:
+    return bool(chains.states) and chains.thin > 0
+
+
+def _summaries(problem: Problem) -> int:
+    return 0 if problem.metric is None else problem.metric.form.size
+
+
+def _is_finite(*arrays: np.ndarray) -> bool:
+    return all(np.isfinite(array).all() for array in arrays)
+
+
+def _are_parameters(thetas: np.ndarray, problem: Problem) -> bool:
+    """Whether each row lies within the supports of the prior and the ranges of the model."""
+    prior = problem.prior
+    for name, allowed in (*prior.supports.items(), *problem.model.ranges.items()):
+        if name in prior.columns.places:
+            values = thetas[:, prior.columns.indices([name])]
+            if not allowed.with_rounding().holds(values).all():
+                return False
+    # A table's row ends with its number.
+    return prior.size == math.inf or bool(Range(0, prior.size - 1).holds(thetas[:, -1]).all())
