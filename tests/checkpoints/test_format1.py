@@ -130,7 +130,7 @@ def test_a_stopped_checkpoint_keeps_its_draws(name, tmp_path):
 def exact_fit(make_sampler, outcome):
     """The evidence for one outcome of the socks, and the mean number of socks given it."""
     fitted = make_sampler()
-    prior = fitted.prior.distributions
+    prior = fitted.prior.unbound()
     try:
         exact = od.Sampler(fitted.model, outcome, prior).exact()
     except ValueError:  # the prior cannot produce it

@@ -30,6 +30,7 @@ CONTINUOUS = {
     "with a hole": stats.rv_histogram(([1, 0, 3], [0, 1, 2, 4]), density=False),
     "density only": Parabola(a=0, b=1),
     "vague": stats.gamma(0.02, scale=50),
+    "periodic": stats.vonmises(2, loc=1),
     "spike and slab": stats.Mixture([stats.Normal(sigma=0.01), stats.Normal(sigma=3)]),
     "new normal": stats.Normal(mu=2, sigma=3),
     "new uniform": stats.Uniform(a=1, b=4),
@@ -45,6 +46,7 @@ DISCRETE = {
     "wide poisson": stats.poisson(1e9),
     "wide geometric": stats.geom(1e-7),
     "two-sided": stats.skellam(3, 5),
+    "uneven trials": stats.poisson_binom([0.1, 0.6, 0.7]),
     "listed": stats.rv_discrete(values=([2, 5, 11], [0.2, 0.5, 0.3])),
 }
 if hasattr(stats, "Binomial"):

@@ -11,6 +11,7 @@ cdef class Factor:
     cdef readonly Py_ssize_t dimensions  # latent coordinates taken
     cdef readonly Py_ssize_t width  # values given
     cdef readonly bint flat
+    cdef object rebuild  # the call that made it, which is what a pickle holds
 
     # A value that cannot be represented becomes NaN.
     cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,

@@ -5,6 +5,7 @@ import numpy as np
 from typing_extensions import disjoint_base
 
 from oddsocks.core.columns import Columns
+from oddsocks.core.polyline import Polyline
 
 TABLE_REACH: int
 
@@ -27,8 +28,7 @@ class QuantileTable(Factor):
         quintics: np.ndarray,
         knots: np.ndarray,
         support: tuple[float, float],
-        exact_quantile: Callable[[float], float],
-        exact_log_density: Callable[[float], float],
+        polyline: Polyline,
     ) -> None: ...
 
 @disjoint_base

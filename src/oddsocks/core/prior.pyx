@@ -6,7 +6,10 @@ from libc.math cimport INFINITY, NAN, exp, fabs, floor, isnan, log
 
 from oddsocks.core.columns cimport Columns
 from oddsocks.core.numbers cimport all_finite
+from oddsocks.core.polyline cimport Polyline, last_at_most
 from oddsocks.core.random cimport normal, uniform
+
+from functools import partial
 
 import numpy as np
 
@@ -20,21 +23,13 @@ cdef double LOG_ROOT_TWO_PI = 0.9189385332046728
 cdef double ROUNDING = 1e-9  # relative differences below this may be only that
 
 
-cdef inline Py_ssize_t last_at_most(const double* knots, Py_ssize_t low, Py_ssize_t high,
-                                    double value) noexcept nogil:
-    cdef Py_ssize_t middle
-    while low < high:
-        middle = (low + high + 1) >> 1
-        if knots[middle] <= value:
-            low = middle
-        else:
-            high = middle - 1
-    return low
-
-
 cdef class Factor:
-    def __cinit__(self):
+    def __cinit__(self, *arguments, **options):
         self.dimensions = self.width = 1
+        self.rebuild = partial(type(self), *arguments, **options)
+
+    def __reduce__(self):
+        return self.rebuild, ()
 
     cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
                        Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
@@ -81,20 +76,19 @@ cdef class LocationScale(Factor):
 cdef class QuantileTable(Factor):
     """Any continuous distribution: its quantile function as a quintic in each cell of z.
 
-    Cells that could not be fitted hold NaN. There, and beyond the table, Python answers.
+    Cells that could not be fitted hold NaN. There, and beyond the table, `polyline` answers.
     """
     cdef const double[:, ::1] quintics
     cdef const double[::1] knots
     cdef double cells_a_unit, low, high
-    cdef object exact_quantile, exact_log_density
+    cdef Polyline polyline
 
-    def __init__(self, quintics, knots, support, exact_quantile, exact_log_density):
+    def __init__(self, quintics, knots, support, Polyline polyline not None):
         self.quintics = quintics
         self.knots = knots
         self.cells_a_unit = len(quintics) / (2.0 * REACH)
         self.low, self.high = support
-        self.exact_quantile = exact_quantile
-        self.exact_log_density = exact_log_density
+        self.polyline = polyline
 
     cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
                        Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
@@ -112,16 +106,15 @@ cdef class QuantileTable(Factor):
             theta[i * theta_step] = value
             missed |= value != value
         if missed:
-            self.ask_python(z, z_step, theta, theta_step, count)
+            self.fill_missed(z, z_step, theta, theta_step, count)
         return 0
 
-    cdef int ask_python(self, const double* z, Py_ssize_t z_step, double* theta,
-                        Py_ssize_t theta_step, Py_ssize_t count) except -1 with gil:
+    cdef void fill_missed(self, const double* z, Py_ssize_t z_step, double* theta,
+                          Py_ssize_t theta_step, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(count):
             if isnan(theta[i * theta_step]):
-                theta[i * theta_step] = self.exact_quantile(z[i * z_step])
-        return 0
+                theta[i * theta_step] = self.polyline.value(z[i * z_step])
 
     cdef double log_density(self, const double* theta) except? -1:
         # The normal density of z over the slope of the quantile function.
@@ -137,7 +130,7 @@ cdef class QuantileTable(Factor):
                 slope = c[1] + t * (2 * c[2] + t * (3 * c[3] + t * (4 * c[4] + t * 5 * c[5])))
                 t -= (quintic(c, t) - theta[0]) / slope
         if not slope > 0:
-            return self.exact_log_density(theta[0])
+            return self.polyline.log_density(theta[0]) - LOG_ROOT_TWO_PI
         t = (cell + t) / self.cells_a_unit - REACH
         return -0.5 * t * t - LOG_ROOT_TWO_PI - log(slope * self.cells_a_unit)
 

@@ -19,7 +19,7 @@ from oddsocks.data.forms import Form, Observation
 from oddsocks.data.timeline import Timeline
 from oddsocks.models.base import BaseModel
 from oddsocks.priors.base import BasePrior
-from oddsocks.priors.prior import BoundPrior, Prior
+from oddsocks.priors.prior import BoundPrior
 from oddsocks.runtime.outputs import simulate_rows
 from oddsocks.runtime.workers import check_workers
 from oddsocks.validation import Seed, fits_in_memory, resolve_seed
@@ -97,7 +97,7 @@ class Screens(HasLikelihood):
 
     def check_screen(self, model: BaseModel, prior: BoundPrior, observation: Observation) -> None:
         """Refuses a fit whose parameters or data it cannot read."""
-        self.bind(Prior(prior.distributions, where=prior.where, derive=prior.derive))
+        self.bind(prior.unbound())
         self.check_likelihood(prior.columns, observation)
 
 

@@ -16,6 +16,7 @@ from oddsocks.data.forms import Form, Observation
 from oddsocks.models._socks import Urn, UrnLikelihood, log_chances, pairs_in_wash
 from oddsocks.models.protocols import Enumerable, Enumeration, Screens, Simulates
 from oddsocks.models.socks_exact import enumerate_washes
+from oddsocks.priors.distribution import beta, negative_binomial
 from oddsocks.priors.prior import BoundPrior
 from oddsocks.validation import Range, counts, one_of, whole_number
 
@@ -28,11 +29,9 @@ MOST_PICKED = 10**9  # a simulation then takes a few seconds
 
 @cache
 def _default_prior() -> Mapping[str, object]:
-    from scipy import stats
-
     mean, variance = 30, 15**2  # as Baath chose them
-    n_socks = stats.nbinom(mean**2 / (variance - mean), mean / variance)
-    return {"n_socks": n_socks, "prop_pairs": stats.beta(15, 2)}
+    n_socks = negative_binomial(mean**2 / (variance - mean), mean / variance)
+    return {"n_socks": n_socks, "prop_pairs": beta(15, 2)}
 
 
 class Socks(Simulates, Screens, Enumerable):

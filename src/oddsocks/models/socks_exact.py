@@ -10,6 +10,7 @@ import numpy as np
 from oddsocks.core.model import Likelihood
 from oddsocks.models.protocols import Enumeration
 from oddsocks.priors.distribution import Distribution
+from oddsocks.priors.from_scipy import as_distribution
 from oddsocks.priors.prior import BoundPrior
 
 MOST_WASHES = 10**7
@@ -44,8 +45,8 @@ def enumerate_washes(
 
     if prior.where is not None or prior.derive is not None:
         raise ValueError("exact needs a prior without `where` or `derive`: use metropolis")
-    size = Distribution.of(prior.distributions["n_socks"])
-    share = Distribution.of(prior.distributions["prop_pairs"])
+    size = as_distribution(prior.marginals["n_socks"].source)
+    share = as_distribution(prior.marginals["prop_pairs"].source)
     start = int(max(size.low, fewest))
     most = min(size.high, most)
     # There are n / 2 washes of each size n.
@@ -81,7 +82,7 @@ def enumerate_washes(
 
 def _at_atoms(sizes: np.ndarray, share: Distribution) -> Washes:
     """For a discrete prop_pairs. Unless it lists its values, it has room for only its bounds."""
-    listed = share.atoms()
+    listed = share.atoms
     atoms = np.unique([share.low, share.high] if listed is None else listed[0]).astype(float)
     upper = share.cdf(atoms)
     lower = np.append(0, upper[:-1])

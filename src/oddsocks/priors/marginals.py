@@ -2,36 +2,63 @@
 
 from __future__ import annotations
 
+import math
+import pickle
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from oddsocks.core.prior import Affine, Dirichlet, Factor, LocationScale
-from oddsocks.priors.distribution import (
-    Distribution,
+from oddsocks.core.prior import Affine, Dirichlet, Factor
+from oddsocks.priors.distribution import Distribution, beta
+from oddsocks.priors.factors import factor_of
+from oddsocks.priors.from_scipy import (
     arguments_of,
-    freeze,
-    is_distribution,
+    as_distribution,
+    is_built_in,
     is_frozen,
+    is_scipy,
+    of_family,
 )
-from oddsocks.priors.quantiles import tabulate_continuous, tabulate_discrete, tabulate_steps
 from oddsocks.validation import Range
 
 CACHED_TABLES = 64
 
 
-class CompiledMarginal(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """It goes to workers as it is: they neither rebuild its tables nor unpickle its `source`."""
+
     factors: tuple[Factor, ...]
     support: Range  # of every entry, for a vector
     shape: tuple[int, ...] = ()
     simplex: bool = False
+    entry: object = None  # what it was compiled from, or a pickle of that
 
     @property
     def free(self) -> bool:
         return any(factor.dimensions for factor in self.factors)
+
+    @property
+    def source(self) -> Any:
+        if self.entry is None:
+            raise TypeError("this prior was pickled without a distribution: build the Sampler anew")
+        return pickle.loads(self.entry) if isinstance(self.entry, bytes) else self.entry
+
+    def __getstate__(self) -> dict[str, object]:
+        import cloudpickle
+
+        sealed = None
+        with suppress(TypeError, pickle.PicklingError):  # a fit needs only the factors
+            sealed = (
+                self.entry
+                if isinstance(self.entry, bytes | None)
+                else cloudpickle.dumps(self.entry)
+            )
+        return vars(self) | {"entry": sealed}
 
 
 @dataclass(frozen=True)
@@ -40,27 +67,57 @@ class _CacheEntry:
     source: Any = field(compare=False)
 
 
-def compile_marginal(name: str, entry: Any) -> CompiledMarginal:
+def dimensions_of(entry: Any) -> int:
+    """How many free values it has, found without building anything."""
+    if isinstance(entry, Marginal):
+        return sum(factor.dimensions for factor in entry.factors)
+    if is_frozen(entry):
+        return math.prod(_shape_of(entry))
+    match type(entry).__name__:
+        case "multivariate_normal_frozen":
+            return len(entry.mean)
+        case "dirichlet_frozen":
+            return len(entry.alpha) - 1
+    return int(_is_distribution(entry))
+
+
+def compile_marginal(name: str, entry: Any) -> Marginal:
+    if isinstance(entry, Marginal):
+        return entry
     try:
-        if not is_distribution(entry):
+        with np.errstate(all="ignore"):  # tables reach to where doubles overflow
+            if _is_distribution(entry):
+                return replace(_compile(_CacheEntry(_cache_key(entry), entry)), entry=entry)
             return _fixed(entry)
-        return _compile(_CacheEntry(_cache_key(entry), entry))
     except (TypeError, ValueError) as error:
-        raise type(error)(f"the prior of {name!r} cannot be used: {error}") from error
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"the prior of {name!r} cannot be used: {error}") from error
+
+
+def _shape_of(frozen: Any) -> tuple[int, ...]:
+    shape = np.broadcast_shapes(*map(np.shape, arguments_of(frozen).values()))
+    return shape[:-1] if frozen.dist.name == "poisson_binom" else shape  # its argument is a vector
+
+
+def _is_distribution(entry: object) -> bool:
+    return isinstance(entry, Distribution) or is_scipy(entry)
 
 
 def _cache_key(source: Any) -> Hashable:
     """Equal distributions of SciPy's own families share a table."""
-    if is_frozen(source):
+    if is_frozen(source) and is_built_in(source.dist):
         family: type = type(source.dist)
         arguments = (*source.args, *source.kwds.values())
-        built_in = family.__module__.endswith("_distns") and family.__name__.endswith("_gen")
-        if built_in and all(isinstance(argument, int | float) for argument in arguments):
-            return family, arguments, tuple(source.kwds)
-    return id(source)  # the cache keeps the object alive, and with it the id
+        if family.__name__.endswith("_gen") and all(isinstance(a, int | float) for a in arguments):
+            return family, source.dist.a, source.dist.b, arguments, tuple(source.kwds)
+    # The cache keeps the object alive, and with it the id. Its numbers may be set again.
+    state = vars(source.dist if is_frozen(source) else source)
+    values = *state.values(), *state.get("_original_parameters", {}).values()
+    numbers = (np.asarray(v) for v in values if isinstance(v, int | float | np.number | np.ndarray))
+    return id(source), tuple(hash(array.tobytes()) for array in numbers)
 
 
-def _fixed(entry: Any) -> CompiledMarginal:
+def _fixed(entry: Any) -> Marginal:
     value = np.asarray(entry)
     if value.dtype.kind not in "iufb" or isinstance(entry, tuple):
         raise TypeError(
@@ -71,81 +128,42 @@ def _fixed(entry: Any) -> CompiledMarginal:
         raise ValueError(f"a fixed value must be finite, not {entry!r}")
     support = Range(float(value.min()), float(value.max()), value.dtype.kind != "f")
     factor = Affine(value.astype(float).ravel(), np.empty((value.size, 0)))
-    return CompiledMarginal((factor,), support, value.shape)
+    return Marginal((factor,), support, value.shape, entry=entry)
 
 
 @lru_cache(maxsize=CACHED_TABLES)
-def _compile(entry: _CacheEntry) -> CompiledMarginal:
-    source = freeze(entry.source)
+def _compile(entry: _CacheEntry) -> Marginal:
+    source = entry.source
     if type(source).__name__ == "multivariate_normal_frozen":
         root = np.linalg.cholesky(source.cov)
-        return CompiledMarginal((Affine(source.mean.astype(float), root),), Range(), (len(root),))
+        return Marginal((Affine(source.mean.astype(float), root),), Range(), (len(root),))
     if type(source).__name__ == "dirichlet_frozen":
         return _dirichlet(source.alpha.astype(float))
-    if not hasattr(source, "support"):
-        raise TypeError("the multivariate priors are multivariate_normal and dirichlet")
-    if np.ndim(source.support()[0]):
+    if is_frozen(source) and _shape_of(source):
         return _independent_entries(source)
-    return _single(Distribution(source))
+    return _single(as_distribution(source))
 
 
-def _dirichlet(alpha: np.ndarray) -> CompiledMarginal:
-    from scipy import stats
-
-    shares = [stats.beta(a, alpha[i + 1 :].sum()) for i, a in enumerate(alpha[:-1])]
-    factor = Dirichlet([_factor(Distribution(share)) for share in shares], alpha)
-    return CompiledMarginal((factor,), Range(0, 1), alpha.shape, simplex=True)
+def _dirichlet(alpha: np.ndarray) -> Marginal:
+    shares = [factor_of(beta(a, alpha[i + 1 :].sum())) for i, a in enumerate(alpha[:-1])]
+    return Marginal((Dirichlet(shares, alpha),), Range(0, 1), alpha.shape, simplex=True)
 
 
-def _independent_entries(source: Any) -> CompiledMarginal:
-    """A distribution with arrays for arguments."""
-    if not is_frozen(source):
-        raise TypeError("for independent entries use a frozen form, such as stats.norm([0, 1], 1)")
-    arguments = arguments_of(source)
+def _independent_entries(frozen: Any) -> Marginal:
+    """A distribution with arrays for arguments. Entries that are alike share a table."""
+    arguments = arguments_of(frozen)
     grid = np.broadcast(*arguments.values())
-    entries = [
-        _single(Distribution(source.dist(**dict(zip(arguments, values, strict=True)))))
-        for values in grid
-    ]
-    low = min(entry.support.low for entry in entries)
-    high = max(entry.support.high for entry in entries)
-    support = Range(low, high, entries[0].support.whole)
-    return CompiledMarginal(tuple(entry.factors[0] for entry in entries), support, grid.shape)
+    rows = list(grid)
+    entries = {
+        row: _single(of_family(frozen.dist, dict(zip(arguments, row, strict=True))))
+        for row in dict.fromkeys(rows)
+    }
+    lows, highs, wholes, _ = zip(*(entry.support for entry in entries.values()), strict=True)
+    factors = tuple(entries[row].factors[0] for row in rows)
+    return Marginal(factors, Range(min(lows), max(highs), all(wholes)), grid.shape)
 
 
-def _single(distribution: Distribution) -> CompiledMarginal:
+def _single(distribution: Distribution) -> Marginal:
     low, high = distribution.low, distribution.high
-    factor = _factor(distribution)
-    if factor.flat and not high - low < np.inf:
-        raise ValueError("a uniform prior needs finite bounds")
-    support = Range(low, high, distribution.is_whole(), above=not distribution.discrete)
-    return CompiledMarginal((factor,), support)
-
-
-def _factor(distribution: Distribution) -> Factor:
-    """A formula for the uniform and normal families, and a table for the rest."""
-    low, high = distribution.low, distribution.high
-    shift, scale = distribution.shift, distribution.scale
-    match distribution.family:
-        case "uniform_gen" | "Uniform":
-            return LocationScale(low, high - low, flat=True)
-        case "randint_gen" if distribution.is_whole():
-            return LocationScale(low, high - low + 1, flat=True, whole=True)
-        case "reciprocal_gen" if not shift:
-            width = np.log(high) - np.log(low)
-            return LocationScale(np.log(low), width, flat=True, logarithmic=True)
-        case "norm_gen":
-            return LocationScale(shift, scale, flat=False)
-        case "Normal" | "StandardNormal":
-            source = distribution.source
-            return LocationScale(source.mean(), source.standard_deviation(), flat=False)
-        case "lognorm_gen" if not shift:
-            sd = distribution.arguments["s"]
-            return LocationScale(np.log(scale), sd, flat=False, logarithmic=True)
-    atoms = distribution.atoms()
-    if atoms is not None:
-        values, masses = atoms
-        return tabulate_steps(values, np.log(masses), np.ones(len(values)))
-    if distribution.discrete:
-        return tabulate_discrete(distribution)
-    return tabulate_continuous(distribution)
+    support = Range(low, high, distribution.whole, above=not distribution.discrete)
+    return Marginal((factor_of(distribution),), support)

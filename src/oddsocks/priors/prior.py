@@ -14,7 +14,7 @@ from oddsocks.core.frozen import frozen_draws
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.prior import Factor, Space
 from oddsocks.priors.base import SURVEY_KEY, BasePrior
-from oddsocks.priors.marginals import compile_marginal
+from oddsocks.priors.marginals import Marginal, compile_marginal, dimensions_of
 from oddsocks.validation import Range, Signature
 
 MOST_DIMENSIONS = 1000
@@ -50,17 +50,25 @@ class Prior:
             raise TypeError(
                 f"prior must be a dict from names to SciPy distributions, not {distributions!r}"
             )
-        self.distributions = dict(distributions)
         self.where = where
         self.derive = derive
         for name, function in (("where", where), ("derive", derive)):
             if function is not None:
                 Signature.of(name, function)
-        for name, entry in self.distributions.items():
-            compile_marginal(name, entry)
+        self.marginals = _compiled(distributions)
+
+    @property
+    def distributions(self) -> dict[str, Any]:
+        return {name: marginal.source for name, marginal in self.marginals.items()}
 
     def __repr__(self) -> str:
-        return f"Prior({', '.join(self.distributions)})"
+        return f"Prior({', '.join(self.marginals)})"
+
+
+def _compiled(entries: Mapping[str, Any]) -> dict[str, Marginal]:
+    if sum(map(dimensions_of, entries.values())) > MOST_DIMENSIONS:
+        raise ValueError(f"prior has more than {MOST_DIMENSIONS:,} free values, the limit")
+    return {name: compile_marginal(name, entry) for name, entry in entries.items()}
 
 
 PriorLike = Prior | Mapping[str, Any] | None
@@ -87,20 +95,18 @@ class BoundPrior(BasePrior):
     ) -> None:
         if not isinstance(prior, Prior):
             prior = Prior({} if prior is None else prior)
-        self.source = prior
-        self.defaults = dict(defaults)
         self.ranges = dict(ranges)
         self.where = prior.where
         self.derive = prior.derive
 
-        unset = {name: d for name, d in defaults.items() if name not in prior.distributions}
-        self._lay_out(prior.distributions | unset)
+        unset = {name: d for name, d in defaults.items() if name not in prior.marginals}
+        self._lay_out(prior.marginals | unset)
         example = self._probe_derived()
         if example.keys() & unset.keys():  # a derived value takes the place of a default
             kept = {name: d for name, d in unset.items() if name not in example}
-            self._lay_out(prior.distributions | kept)
+            self._lay_out(prior.marginals | kept)
         for name in example:
-            if name in self.distributions:
+            if name in self.marginals:
                 raise ValueError(f"{name!r} has a prior and is also returned by derive: drop one")
         self.columns = self.drawn.extend(example)
         self.derived = tuple(example)
@@ -115,19 +121,20 @@ class BoundPrior(BasePrior):
             self.sample(SURVEY_KEY, TRIAL_DRAWS)
 
     def __reduce__(self) -> tuple[object, ...]:
-        return BoundPrior, (self.source, self.defaults, self.ranges)
+        return BoundPrior, (self.unbound(), {}, self.ranges)
+
+    def unbound(self) -> Prior:
+        """The same prior, with the model's defaults written in."""
+        return Prior(self.marginals, where=self.where, derive=self.derive)
 
     def identity(self) -> object:
         """Draws tell distributions apart, whatever kind of object they came from."""
         draws = np.arcsinh(frozen_draws(self.space, SURVEY_KEY, IDENTITY_DRAWS)).astype(np.float32)
         return tuple(self.columns.places), draws, self.where, self.derive
 
-    def _lay_out(self, distributions: dict[str, Any]) -> None:
-        self.distributions = distributions
-        self.marginals = {name: compile_marginal(name, d) for name, d in distributions.items()}
+    def _lay_out(self, entries: Mapping[str, Any]) -> None:
+        self.marginals = _compiled(entries)
         self._factors = [f for marginal in self.marginals.values() for f in marginal.factors]
-        if sum(factor.dimensions for factor in self._factors) > MOST_DIMENSIONS:
-            raise ValueError(f"prior has more than {MOST_DIMENSIONS:,} free values, the limit")
         self.drawn = Columns([]).extend(
             {
                 name: np.zeros(marginal.shape, int if marginal.support.whole else float)

@@ -1,23 +1,15 @@
-"""Tables of a distribution's quantile function, over a standard normal z."""
+"""Tables of a continuous distribution's quantile function, over a standard normal z."""
 
 from __future__ import annotations
 
-import math
-import warnings
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 
-from oddsocks.core.prior import TABLE_REACH, DiscreteTable, QuantileTable
+from oddsocks.core.polyline import Polyline
+from oddsocks.core.prior import TABLE_REACH, QuantileTable
 from oddsocks.priors.distribution import Distribution
-
-LARGEST_EXPONENT = 700  # exp of this, and of minus this, is still a double
-LARGEST_WHOLE = 2.0**53  # doubles hold every whole number up to here
-
-BULK = 5.0  # standard deviations of z within which SciPy's inverses are trusted
-# Beyond them, log distances advance by sinh of these, which ends a little past LARGEST_EXPONENT.
-TAIL_GRID = np.arange(0, 7.3, 0.002)
-RESOLUTION = 1e-13  # a value this near a bound, relative to its size, cannot be told from it
+from oddsocks.priors.tails import BULK, Tail
 
 NODES = np.arange(-2, 4)  # a cell's quintic passes through these neighbouring knots
 KNOTS_A_UNIT = 16, 256  # of z: the first that leaves under UNFITTED_MASS is kept
@@ -27,174 +19,137 @@ STRICT_REACH = 4  # standard deviations. Beyond them that share rises, to 0.3% a
 SLACKENING = 8  # the power by which it rises
 SIXTH_DIFFERENCES = 200  # to one error of central quintic interpolation: about 1024 / 5
 
-PATCH_KNOTS_A_UNIT = 2**14
-PATCH_CELLS = 64
-KINK = 0.2  # a change of slope, as a share of it, that a straight line cannot follow
-
-EXACT_SPAN = 8192  # whole numbers this near the median or a bound each have their own step
-NEAR_BOUND = EXACT_SPAN // 8  # a table runs to a bound this near the median, without a search
-MOST_EXACT = 8 * EXACT_SPAN  # a range up to this long has a step for every value
-MASS_ERROR = 0.01
+# Straight pieces stand in where no quintic fits.
+PIECES_A_UNIT = 2**14, 2**9  # within STRICT_REACH, and beyond it
+KINK = 0.2  # a change of slope, as a share of it, that a straight piece cannot follow
+KINK_KNOTS = 2**14  # are shared among such pieces, in each round of cutting them
+MOST_KINKS = 2**10  # in a round, since noise in SciPy's inverse looks like them
+FINEST = 2.0**-30  # a piece this short, in z, is not cut again
+JUMP = 1000  # a piece that then rises this many times more than its neighbours crosses a hole
 
 
 class Quantile:
-    """A continuous distribution's quantile function at any z, however far out."""
+    """The quantile function at any z, however far out."""
 
     def __init__(self, distribution: Distribution) -> None:
         self.distribution = distribution
-        self.tails = {side: self._tail(side) for side in (-1, 1)}
-        self.patches: dict[int, np.ndarray] = {}
+        lowest, median, highest = self._in_bulk(np.array([-BULK, 0, BULK]))
+        self.tails = (
+            Tail.of(distribution, -1, median, lowest),
+            Tail.of(distribution, 1, median, highest),
+        )
 
-    def _from_scipy(self, z: np.ndarray) -> np.ndarray:
+    def _in_bulk(self, z: np.ndarray) -> np.ndarray:
         """Each half from its own tail, where the probabilities keep their digits."""
         from scipy.special import ndtr
 
         values = np.empty_like(z)
-        with np.errstate(all="ignore"):
-            for half, inverse in ((z <= 0, self.distribution.ppf), (z > 0, self.distribution.isf)):
-                if half.any():
-                    values[half] = inverse(ndtr(-abs(z[half])))
+        for half, inverse in ((z <= 0, self.distribution.ppf), (z > 0, self.distribution.isf)):
+            if half.any():
+                values[half] = inverse(ndtr(-abs(z[half])))
         return values
-
-    def _tail(self, side: int) -> Callable[[np.ndarray], np.ndarray]:
-        """SciPy's inverses fail far out, and its log densities seldom do. So integrate those.
-
-        The integral runs over y, the log distance from the median, or minus that from a bound.
-        """
-        from scipy.special import log_ndtr, ndtri_exp
-
-        bound = self.distribution.high if side > 0 else self.distribution.low
-        median, start = self._from_scipy(np.array([0, side * BULK]))
-        bounded = np.isfinite(bound)
-        anchor = bound if bounded else median
-        sign = -1 if bounded else 1
-
-        def value(y: np.ndarray) -> np.ndarray:
-            return anchor + side * sign * np.exp(sign * y)
-
-        with np.errstate(all="ignore"):
-            y = sign * np.log(abs(start - anchor)) + np.sinh(TAIL_GRID)
-            y = y[(y < LARGEST_EXPONENT) & (abs(value(y) - anchor) > RESOLUTION * abs(anchor))]
-            beyond = _log_mass_beyond(y, self.distribution.log_density(value(y)) + sign * y)
-            held = beyond > -np.inf
-            if held.sum() < 2:  # no double lies further out
-                return lambda z: np.full_like(z, start)
-            knots = -ndtri_exp(beyond[held] - beyond[0] + log_ndtr(-BULK))
-        y = y[:-1][held]
-        last = y[-1] if bounded else np.nan
-        return lambda z: value(np.interp(abs(z), knots, y, right=last))
 
     def __call__(self, z: np.ndarray) -> np.ndarray:
         values = np.empty_like(z)
         bulk = abs(z) <= BULK
-        values[bulk] = self._from_scipy(z[bulk])
-        for side, tail in self.tails.items():
-            values[side * z > BULK] = tail(z[side * z > BULK])
+        values[bulk] = self._in_bulk(z[bulk])
+        for tail in self.tails:
+            far = tail.side * z > BULK
+            values[far] = tail(abs(z[far]))
         return values
-
-    def patched(self, z: float) -> float:
-        """Where no quintic fits. A call to SciPy can take milliseconds, so each fills a patch."""
-        if abs(z) > BULK:
-            return float(self.tails[1 if z > 0 else -1](np.array(z)))
-        patch, cell = divmod(math.floor(z * PATCH_KNOTS_A_UNIT), PATCH_CELLS)
-        if patch not in self.patches:
-            knots = patch * PATCH_CELLS + np.arange(-1, PATCH_CELLS + 2)
-            self.patches[patch] = self(knots / PATCH_KNOTS_A_UNIT)
-        before, left, right, after = self.patches[patch][cell : cell + 4].tolist()
-        if abs(before - left - right + after) > KINK * (right - left):  # or a jump over a hole
-            return float(self(np.array([z]))[0])
-        return float(left + (z * PATCH_KNOTS_A_UNIT % 1) * (right - left))
-
-
-def _log_mass_beyond(y: np.ndarray, log_heights: np.ndarray) -> np.ndarray:
-    """From the start of each cell on, with the density exponential within a cell."""
-    from scipy.special import exprel
-
-    highest = np.maximum(log_heights[:-1], log_heights[1:])
-    masses = highest + np.log(np.diff(y) * exprel(-abs(np.diff(log_heights))))
-    return np.logaddexp.accumulate(np.where(masses < np.inf, masses, -np.inf)[::-1])[::-1]
 
 
 def tabulate_continuous(distribution: Distribution) -> QuantileTable:
-    # SciPy complains far out. All threads share the filters, so `patched`, which the workers call,
-    # must not touch them.
-    with warnings.catch_warnings(action="ignore"):
-        return _tabulate_continuous(distribution)
-
-
-def _tabulate_continuous(distribution: Distribution) -> QuantileTable:
     quantile = Quantile(distribution)
     for per_unit in KNOTS_A_UNIT:
         # Three more knots on each side serve the outer cells' quintics and errors.
         z = np.arange(-TABLE_REACH * per_unit - 3, TABLE_REACH * per_unit + 4) / per_unit
         knots = quantile(z)
-        starts = z[3:-4]
-        quintics, fitted = _fit_quintics(knots, starts)
-        if np.exp(-0.5 * starts[~fitted] ** 2).sum() / per_unit < UNFITTED_MASS:
+        quintics, fitted = _fit_quintics(knots, z[3:-4])
+        if np.exp(-0.5 * z[3:-4][~fitted] ** 2).sum() / per_unit < UNFITTED_MASS:
             break
     quintics[~fitted] = np.nan
-    ordered = np.fmax.accumulate(np.nan_to_num(knots[3:-3], nan=-np.inf))
-    support = distribution.low, distribution.high
-    return QuantileTable(quintics, ordered, support, quantile.patched, distribution.log_density)
+    z, knots = z[3:-3], knots[3:-3]
+    polyline = _polyline(quantile, *_bulk_knots(quantile, z, knots, ~fitted))
+    ordered = np.fmax.accumulate(np.nan_to_num(knots, nan=-np.inf))
+    return QuantileTable(quintics, ordered, (distribution.low, distribution.high), polyline)
 
 
 def _fit_quintics(knots: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The coefficients for the cell at each of `starts`, and whether they are exact enough."""
-    with np.errstate(all="ignore"):
-        windows = np.lib.stride_tricks.sliding_window_view(knots[1:-1], len(NODES))
-        left, right = windows[:, 2], windows[:, 3]
-        rises = windows - left[:, None]
-        quintics = rises @ np.linalg.inv(np.vander(NODES, increasing=True)).T
-        quintics[:, 0] = left
-        sixth = abs(np.diff(knots, 6))
-        error = np.maximum(sixth[:-1], sixth[1:]) / SIXTH_DIFFERENCES
-        allowed = CELL_ERROR * np.maximum(abs(starts) / STRICT_REACH, 1) ** SLACKENING
-        return quintics, error <= allowed * (right - left) + 2 * np.spacing(abs(left))
+    windows = np.lib.stride_tricks.sliding_window_view(knots[1:-1], len(NODES))
+    left, right = windows[:, 2], windows[:, 3]
+    rises = windows - left[:, None]
+    quintics = rises @ np.linalg.inv(np.vander(NODES, increasing=True)).T
+    quintics[:, 0] = left
+    sixth = abs(np.diff(knots, 6))
+    error = np.maximum(sixth[:-1], sixth[1:]) / SIXTH_DIFFERENCES
+    allowed = CELL_ERROR * np.maximum(abs(starts) / STRICT_REACH, 1) ** SLACKENING
+    return quintics, error <= allowed * (right - left) + 2 * np.spacing(abs(left))
 
 
-def tabulate_discrete(distribution: Distribution) -> DiscreteTable:
-    """Covers every value whose probability a double can hold, up to 2^53 in size."""
-    median = float(distribution.ppf(0.5))
-    with np.errstate(all="ignore"):
-        low, high = (_last_value(distribution, median, side) for side in (-1, 1))
-        values = _step_starts(low, median, high)
-        spans = np.diff(values, append=high + 1).clip(1)
-        log_masses = distribution.log_density(values + (spans - 1) // 2)
-    return tabulate_steps(values, log_masses, spans)
+def _bulk_knots(
+    quantile: Quantile, z: np.ndarray, values: np.ndarray, unfitted: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The table's knots within the bulk, and finer ones in its `unfitted` cells."""
+    width = z[1] - z[0]
+    depths = abs(z[:-1] + width / 2)
+    wanted = unfitted & (depths < BULK) & (np.isfinite(values[:-1]) | np.isfinite(values[1:]))
+    found = [(z[abs(z) <= BULK], values[abs(z) <= BULK])]
+    for zone, per_unit in zip(
+        (depths < STRICT_REACH, depths > STRICT_REACH), PIECES_A_UNIT, strict=True
+    ):
+        found += _subdivided(quantile, z[:-1][wanted & zone], width, round(width * per_unit))
+    z, first = np.unique(np.concatenate([part[0] for part in found]), return_index=True)
+    values = np.concatenate([part[1] for part in found])[first]
+
+    rises = np.diff(values)
+    finest = np.diff(z)[1:-1] <= FINEST
+    jumps = 1 + np.flatnonzero(finest & (rises[1:-1] > JUMP * (rises[:-2] + rises[2:])))
+    z[jumps + 1] = z[jumps]
+    return z, values
 
 
-def _last_value(distribution: Distribution, median: float, side: int) -> float:
-    """The bound on this side, or a value at which the mass has vanished."""
-    low, high = max(distribution.low, -LARGEST_WHOLE), min(distribution.high, LARGEST_WHOLE)
-    bound = high if side > 0 else low
-    if abs(bound - median) <= NEAR_BOUND:
-        return bound
-    probes = median + side * (2.0 ** np.arange(0, 54, 0.25) // 1)
-    alive = np.flatnonzero(distribution.log_density(probes) > -LARGEST_EXPONENT)
-    first_dead = alive[-1] + 1 if len(alive) else 0
-    return np.clip(probes[min(first_dead, len(probes) - 1)], low, high)
+def _subdivided(
+    quantile: Quantile, starts: np.ndarray, width: float, parts: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Knots that cut these cells into `parts`, and then ever finer ones around any kinks."""
+    while len(starts) and width > FINEST:
+        width /= parts
+        z = starts[:, None] + width * np.arange(-1, parts + 2)
+        values = quantile(z)
+        yield z[:, 1:-2].ravel(), values[:, 1:-2].ravel()
+        rises = np.diff(values)
+        changes = abs(np.diff(rises))
+        bends = changes[:, :-1] + changes[:, 1:] - KINK * rises[:, 1:-1]
+        kinked = bends > 4 * np.spacing(abs(values[:, 1:-2]))
+        kinked &= abs(z[:, 1:-2]) < STRICT_REACH
+        starts = z[:, 1:-2][kinked][np.argsort(bends[kinked])[-MOST_KINKS:]]
+        parts = KINK_KNOTS >> (len(starts) - 1).bit_length()
 
 
-def _step_starts(low: float, median: float, high: float) -> np.ndarray:
-    """Steps widen in proportion to their distance from the median and from each end."""
-    if high - low < MOST_EXACT:
-        return np.arange(low, high + 1)
-    count = EXACT_SPAN * np.arcsinh((high - low) / EXACT_SPAN)
-    offsets = np.floor(EXACT_SPAN * np.sinh(np.arange(count + 1) / EXACT_SPAN))
-    anchored = [median - offsets, median + offsets, low + offsets, high - offsets]
-    return np.unique(np.clip(np.concatenate(anchored), low, high))
+def _polyline(quantile: Quantile, z: np.ndarray, values: np.ndarray) -> Polyline:
+    """Joins the tails to these knots of the bulk."""
+    distribution, (lower, upper) = quantile.distribution, quantile.tails
+    below, above = (_tail_knots(distribution, tail) for tail in (lower, upper))
+    knots = np.hstack([below[:, ::-1], [z, values, np.full_like(z, np.nan)], above])
+    z, values, anchors = knots[:, np.isfinite(knots[1])]
+    if len(z) < 2:
+        raise ValueError("SciPy cannot compute its quantiles")
+    values = np.maximum.accumulate(values).clip(distribution.low, distribution.high)
+    # A piece takes the anchor of its outer knot.
+    anchors = np.where(z[1:] > 0, anchors[1:], anchors[:-1])
+    before, after = (
+        end if tail.bounded else np.nan for tail, end in ((lower, values[0]), (upper, values[-1]))
+    )
+    return Polyline(np.maximum.accumulate(z), values, anchors, before, after)
 
 
-def tabulate_steps(values: np.ndarray, log_masses: np.ndarray, spans: np.ndarray) -> DiscreteTable:
-    """Step i holds `spans[i]` values from `values[i]` on, each with the same mass."""
-    from scipy.special import ndtri
-
-    masses = np.exp(log_masses) * spans
-    if not abs(masses.sum() - 1) < MASS_ERROR:
-        raise ValueError(f"its probabilities sum to {masses.sum():.3g} on whole numbers below 2^53")
-    held = masses > 0
-    masses = masses[held] / masses.sum()
-    below = np.concatenate([[0], masses.cumsum()])
-    above = np.concatenate([masses[::-1].cumsum()[::-1], [0]])
-    edges = ndtri(np.minimum(below, above)) * np.where(below < above, 1, -1)
-    return DiscreteTable(edges, values[held].astype(float), spans[held], log_masses[held])
+def _tail_knots(distribution: Distribution, tail: Tail) -> np.ndarray:
+    """Rows of z, values and anchors, going outward. They end on a bound that has any density."""
+    depths = tail.depths[1:]
+    knots = np.array([tail.side * depths, tail(depths), np.full_like(depths, tail.anchor)])
+    if tail.bounded and distribution.log_density(tail.anchor) > -np.inf:
+        last = tail.side * (depths.max(initial=BULK) + 1)
+        knots = np.column_stack([knots, [last, tail.anchor, np.nan]])
+    return knots
