@@ -14,7 +14,7 @@ import oddsocks as od
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-QUICK_PAGES = {"README.md", "migrating.md", "socks.md"}
+QUICK_PAGES = {"README.md", "data.md", "migrating.md", "socks.md"}
 FARTHEST_TRUTH = 3  # posterior sds from the mean. The truth is like one draw of a right posterior
 
 

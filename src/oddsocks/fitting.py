@@ -41,6 +41,7 @@ class Fit:
         from oddsocks.checkpoints.checkpoint import Checkpoint
 
         checkpoint = Checkpoint(path, call)
+        context = context._replace(model=checkpoint.call.problem.model)
         return cls(checkpoint.call, context, progress, checkpoint)
 
     def run(self) -> Posterior:

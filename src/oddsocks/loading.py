@@ -14,7 +14,7 @@ from oddsocks.models.function import as_model
 from oddsocks.neural.files import read_network
 from oddsocks.posterior.exact import ExactPosterior
 from oddsocks.posterior.posterior import Posterior
-from oddsocks.posterior.provenance import check_model
+from oddsocks.posterior.provenance import as_fitted, check_model
 from oddsocks.posterior.sample import ExactSample
 from oddsocks.posterior.storage import read_posterior
 from oddsocks.priors.prior import PriorLike
@@ -36,7 +36,7 @@ def load(
         return loaded
     if model is None or not isinstance(loaded, Posterior):
         raise TypeError("model belongs with a saved posterior, and prior with model")
-    model = as_model(model)
+    model = as_fitted(loaded.context, as_model(model))
     check_model(loaded.context, model, loaded.sample.values)
     bound = None if prior is None else model.bind(prior)
     loaded.context = loaded.context._replace(model=model, prior=bound)

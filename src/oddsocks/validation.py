@@ -15,6 +15,7 @@ import numpy as np
 MOST_SIMULATIONS = 10**12
 MOST_VALUES = 2 * 10**9  # numbers in one result: 16 GB
 ROUNDING = 1e-9  # relative
+ALMOST_WHOLE = 1e-9
 
 # As text, so that importing this does not import numpy.random.
 Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
@@ -41,11 +42,12 @@ def duration(name: str, value: object) -> float:
 
 
 def counts(name: str, values: np.ndarray) -> np.ndarray:
-    """Refuses anything but whole numbers of at least 0, and gaps."""
-    bad = (values < 0) | (np.floor(values) < values)
+    """Refuses anything but gaps and whole numbers of at least 0, give or take rounding."""
+    whole = values.round() + 0.0  # the sum turns -0 into 0
+    bad = (whole < 0) | ~np.isclose(values, whole, rtol=0, atol=ALMOST_WHOLE, equal_nan=True)
     if bad.any():
         raise ValueError(f"{name} must hold whole numbers of at least 0, not {values[bad][0]}")
-    return values
+    return whole
 
 
 def fits_in_memory(name: str, values: int) -> None:

@@ -150,7 +150,7 @@ def test_a_series_is_matched_by_its_labels():
     assert_same(fit(dated.drop(DAYS[1]), DAYS), gapped)
     assert_same(fit(pd.Series([2, None, 0], dtype="Int64")), gapped)
     assert_same(fit({1: 2, 3: 0}), gapped)
-    assert_same(fit(pd.Series([2, 1], [1, 2]).rename_axis("day")), fit([2, 1, np.nan]))
+    assert_same(fit(pd.Series([2, 0], [1, 2]).rename_axis("day")), fit([2, 0, np.nan]))
 
 
 def test_columns_are_matched_by_name():

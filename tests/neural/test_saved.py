@@ -95,6 +95,7 @@ od.learn_summary(od.Socks(11), simulations=10**6)
 def test_networks_read_what_the_model_reads():
     pd = pytest.importorskip("pandas")
     frame = pd.DataFrame(SERIES, DAYS, ["incidence", "removals"])
+    frame.iloc[0] = 0
     frame = frame.iloc[::-1, ::-1].drop(DAYS[1])
     flat = outbreak().observe(frame).flat
     np.testing.assert_array_equal(surrogate.observe(frame).flat, flat)

@@ -17,6 +17,7 @@ from oddsocks.checkpoints.identity import Identity, Request, in_saved_units
 from oddsocks.checkpoints.replay import is_same_model
 from oddsocks.checkpoints.soundness import check_records, check_state
 from oddsocks.files.archive import checksum, read_archive, write_archive
+from oddsocks.files.fingerprint import digest
 from oddsocks.files.records import decode, encode
 from oddsocks.loops.run import Run
 from oddsocks.loops.witnesses import Witness, takes_witnesses
@@ -121,11 +122,15 @@ class Checkpoint:
         self, header: dict[str, Any], arrays: dict[str, np.ndarray]
     ) -> tuple[Contents, MethodState | None] | Format1:
         if header["version"] == 1:
+            self._keep_saved_model(header["call"].get("model"))
             return read_format1(self.call, header, arrays)
         # A wrong state can look like any other.
         if header["checksum"] != checksum([header["contents"], header["state"]], arrays):
             raise ValueError("the checksum differs")
         saved = decode(Contents, header["contents"], arrays)
+        for trait in saved.identity.traits:
+            if trait.name == "model":
+                self._keep_saved_model(trait.digest)
         identity, problem = self.contents.identity, self.call.problem
         if header["state"] is None or identity.difference(saved.identity):
             return saved, None  # another method's state is of another type
@@ -135,6 +140,13 @@ class Checkpoint:
         check_records((saved.request, saved.witnesses, saved.verdict, saved.earlier), problem)
         check_state(state, problem)
         return saved, state
+
+    def _keep_saved_model(self, saved: str | None) -> None:
+        """A fit goes on with the version of the model that it began with."""
+        earlier = self.call.problem.model.earlier_version()
+        if earlier is not None and digest(earlier) == saved:
+            self.call = replace(self.call, problem=replace(self.call.problem, model=earlier))
+            self.contents = replace(self.contents, identity=Identity.of(self.call))
 
     def _adopt(self, saved: Contents, state: MethodState | None) -> None:
         identity = self.contents.identity

@@ -7,11 +7,13 @@ from functools import cached_property
 
 import numpy as np
 
-from oddsocks.data.dates import are_dates, as_dates, label_text, time_order
+from oddsocks.data.moments import Calendar, Moments
+from oddsocks.data.spellings import ambiguity, label_text, readings, time_order
 from oddsocks.data.values import Index, has_labels
 from oddsocks.validation import did_you_mean, listing
 
 NOWHERE = -1
+SAME_TIME = 1e-9  # times this close differ only by rounding
 
 
 class Axis:
@@ -29,7 +31,7 @@ class Axis:
         """For each position, the entry of `given` that belongs there, or NOWHERE for a gap.
 
         Where both sides have labels, those decide. Otherwise position does, and the answer is
-        None, except that `observed` dates are put in order. With `spare`, `given` may have more
+        None, except that times are put in order. With `spare`, `given` may have more
         labels than the axis.
         """
         sources = self.permutation(given)
@@ -37,7 +39,9 @@ class Axis:
             return sources
         positions = self.locate(given, who)
         if positions is None:
-            return time_order(given, who) if observed else None
+            if observed:
+                self.check_positions(who)
+            return time_order(given, who)
 
         known = positions != NOWHERE
         if not spare and not known.all():
@@ -59,6 +63,9 @@ class Axis:
     def locate(self, given: Index, who: str) -> np.ndarray | None:
         """The position of each label, or NOWHERE. None if only one side has labels."""
         return None
+
+    def check_positions(self, who: str) -> None:
+        """Refuses observed data without labels, if their order would be in doubt."""
 
     def stray_message(self, given: Index, strays: np.ndarray, who: str) -> str:
         """The error for the entries `strays` of `given`, which `locate` could not place."""
@@ -104,22 +111,39 @@ class Labels(Axis):
 
     def locate(self, given: Index, who: str) -> np.ndarray | None:
         positions = _positions(self.labels, given)
-        found = positions[positions != NOWHERE]
-        if not len(found) and are_dates(self.labels) and are_dates(given):
-            return self._locate_dates(given, who)
         if self.labelled and has_labels(given):
-            return positions
+            return self._respelled(positions, given, who)
         # A default index still names its rows, after they are shuffled or some are dropped.
-        covered = np.bincount(found, minlength=self.size).all()
+        covered = np.bincount(positions[positions != NOWHERE], minlength=self.size).all()
         if covered and (self.labelled or len(given) == self.size):
             return positions
         return None
 
-    def _locate_dates(self, given: Index, who: str) -> np.ndarray:
-        """The two sides may spell them differently."""
-        ours, theirs = as_dates(self.labels, "the model"), as_dates(given, who)
-        assert ours is not None and theirs is not None
-        return _positions(ours.tolist(), theirs.tolist())
+    @cached_property
+    def _readings(self) -> list[Moments]:
+        try:
+            return readings(self.labels, "the model")
+        except ValueError:  # as names they can still be matched
+            return []
+
+    def _respelled(self, positions: np.ndarray, given: Index, who: str) -> np.ndarray:
+        """`positions`, unless the two sides spell the same times or numbers differently."""
+        if (positions != NOWHERE).sum() in (self.size, len(given)) or not self._readings:
+            return positions
+        found = readings(given, who)
+        placed = [
+            _places_among(theirs, ours)
+            for ours in self._readings
+            for theirs in found
+            if ours.dated == theirs.dated
+        ]
+        counts = [(places != NOWHERE).sum() for places in placed]
+        best = [placed[i] for i, count in enumerate(counts) if count == max(counts) > 0]
+        if any((places != best[0]).any() for places in best):
+            if len(found) > 1:
+                raise ambiguity(found, given, who)
+            raise ambiguity(self._readings, self.labels, "observed")
+        return best[0] if best else positions
 
     def stray_message(self, given: Index, strays: np.ndarray, who: str) -> str:
         label = given[strays[0]]
@@ -132,13 +156,30 @@ class Labels(Axis):
         return label_text(self.labels[position])
 
     def holds_words(self) -> bool:
-        return all(isinstance(label, str) for label in self.labels) and not are_dates(self.labels)
+        return all(isinstance(label, str) for label in self.labels) and not self._readings
 
     @property
     def coordinates(self) -> np.ndarray | None:
-        if isinstance(self.labels, list) or self.labels.dtype.kind not in "iufM":
-            return None
-        return np.asarray(self.labels)
+        return self._readings[0].ends if len(self._readings) == 1 else None
+
+
+def places_of(times: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Where each time is in the sorted `among`, or NOWHERE."""
+    nearest = np.searchsorted(among, times - SAME_TIME).clip(max=len(among) - 1)
+    return np.where(np.isclose(among[nearest], times, rtol=0, atol=SAME_TIME), nearest, NOWHERE)
+
+
+def _places_among(theirs: Moments, ours: Moments) -> np.ndarray:
+    order = ours.order()
+    ours = ours.take(order)
+    if ours.dated:
+        calendar = Calendar.of(ours)
+        places = places_of(calendar.days(theirs), calendar.days(ours))
+    else:
+        places = places_of(theirs.ends, ours.ends)
+    if theirs.lengths is not None and ours.lengths is not None:
+        places[~np.isclose(theirs.lengths, ours.lengths[places])] = NOWHERE
+    return np.where(places == NOWHERE, NOWHERE, order[places])
 
 
 def _are_alike(one: Index, other: Index) -> bool:
@@ -146,6 +187,8 @@ def _are_alike(one: Index, other: Index) -> bool:
     if isinstance(one, list) or isinstance(other, list) or one.nlevels != other.nlevels:
         return False
     kinds = {one.dtype.kind, other.dtype.kind}
+    if "O" in kinds:  # it would parse text, to compare that with periods
+        return one.dtype == other.dtype
     return len(kinds) == 1 or kinds <= set("iuf")
 
 

@@ -10,7 +10,9 @@ import numpy as np
 
 from oddsocks.data.axes import Axis, Labels
 from oddsocks.data.forms import Form, Keyed, PandasForm
+from oddsocks.data.moments import DATE, Calendar, Moments
 from oddsocks.data.timeline import Timeline
+from oddsocks.data.values import is_pandas
 
 Json = Any
 
@@ -22,7 +24,7 @@ def write_form(form: Form) -> dict[str, Json]:
     return {
         "form": {"shape": form.shape, "whole": form.whole},
         "times": timeline.times.tolist(),
-        "origin": None if timeline.origin is None else str(timeline.origin),
+        **_write_calendar(timeline.calendar),
         "columns": _write_axis(form.axes[1]) if len(form.axes) > 1 else None,
         "labels": form.titles,
     }
@@ -32,13 +34,32 @@ def read_form(entry: Mapping[str, Json]) -> Form:
     form = _read_part(entry["form"])
     if "times" not in entry:
         return form
-    origin = None if entry["origin"] is None else np.datetime64(entry["origin"])
-    axes: list[Axis] = [Timeline(entry["times"], origin)]
+    axes: list[Axis] = [Timeline(np.array(entry["times"], float), _read_calendar(entry))]
     if entry["columns"] is not None:
         axes.append(Labels(_read_labels(entry["columns"]), "columns"))
     if tuple(axis.size for axis in axes) != form.shape:
         raise ValueError("the times and columns do not agree with the shape")
     return Form(axes, form.whole, entry["labels"])
+
+
+def _write_calendar(calendar: Calendar | None) -> dict[str, Json]:
+    if calendar is None:
+        return {"origin": None}
+    entry: dict[str, Json] = {"origin": str(calendar.origin)}
+    if calendar.zoned is not None:
+        entry["clock"] = calendar.zoned.ends.astype(str).tolist()
+        entry["utc"] = calendar.zoned.instants.astype(str).tolist()
+    return entry
+
+
+def _read_calendar(entry: Mapping[str, Json]) -> Calendar | None:
+    if entry["origin"] is None:
+        return None
+    zoned = None
+    if "clock" in entry:
+        clock, utc = np.array([entry["clock"], entry["utc"]], DATE)
+        zoned = Moments(clock, offsets=clock - utc)
+    return Calendar(np.datetime64(entry["origin"]), zoned)
 
 
 def _write_part(form: Form) -> dict[str, Json]:
@@ -50,6 +71,8 @@ def _write_part(form: Form) -> dict[str, Json]:
     entry: dict[str, Json] = {"shape": form.shape, "whole": form.whole}
     if any(labels):
         entry["labels"] = labels
+    if form.dims is not None:
+        entry["dims"] = _write_label(form.dims)
     return entry
 
 
@@ -65,7 +88,10 @@ def _read_part(entry: Mapping[str, Json]) -> Form:
     for dimension, labels in enumerate(entry.get("labels", ())):
         if labels is not None:
             axes[dimension] = Labels(_read_labels(labels))
-    return Form(axes, entry["whole"])
+    form = Form(axes, entry["whole"])
+    if "dims" in entry:
+        form.dims = tuple(_read_labels(entry["dims"]))
+    return form
 
 
 def _write_axis(axis: Axis) -> list[Json] | None:
@@ -76,7 +102,7 @@ def _read_labels(entries: list[Json]) -> list[Hashable]:
     return [_read_label(entry) for entry in entries]
 
 
-def _write_label(label: Hashable) -> Json:
+def _write_label(label: Any) -> Json:
     if isinstance(label, tuple):
         return [_write_label(part) for part in label]
     if isinstance(label, datetime.datetime):
@@ -84,6 +110,12 @@ def _write_label(label: Hashable) -> Json:
         return {"time": label.isoformat(), "zone": zone}
     if isinstance(label, datetime.date):
         return {"date": label.isoformat()}
+    if isinstance(label, datetime.timedelta):
+        return {"seconds": label.total_seconds()}
+    if is_pandas(label, "Period"):
+        return {"period": str(label.start_time), "frequency": label.freqstr}
+    if is_pandas(label, "Interval"):
+        return {"ends": _write_label((label.left, label.right)), "closed": label.closed}
     plain = label.item() if isinstance(label, np.number | np.bool_) else label
     if not isinstance(plain, str | int | float | None):
         raise TypeError(f"a saved label must be text, a number, a date or a tuple, not {label!r}")
@@ -97,7 +129,13 @@ def _read_label(entry: Json) -> Hashable:
         return entry
     if "date" in entry:
         return datetime.date.fromisoformat(entry["date"])
+    if "seconds" in entry:
+        return datetime.timedelta(seconds=entry["seconds"])
     import pandas as pd
 
+    if "period" in entry:
+        return pd.Period(entry["period"], entry["frequency"])
+    if "ends" in entry:
+        return pd.Interval(*_read_labels(entry["ends"]), closed=entry["closed"])
     time = pd.Timestamp(entry["time"])
     return time.tz_convert(entry["zone"]) if entry["zone"] else time

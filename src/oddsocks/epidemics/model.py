@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from oddsocks.core.columns import Columns
 from oddsocks.core.model import NEVER, Watch
 from oddsocks.core.streams import Purpose, stream_key
 from oddsocks.data.axes import Axis, Labels
-from oddsocks.data.forms import MOST_OUTPUTS, Form, Observation
+from oddsocks.data.forms import Form, Observation
 from oddsocks.data.timeline import Timeline
-from oddsocks.data.values import is_pandas
+from oddsocks.data.values import MOST_OUTPUTS, is_pandas
 from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
 from oddsocks.epidemics.frontier import Frontier
 from oddsocks.epidemics.graphs import Weight
@@ -62,6 +62,7 @@ class NetworkSIR(Continues):
         graph: a networkx graph, a matrix (row infects column), a data frame of edges, a number or
             set of people who mix freely, or a dict of these as layers.
         times: numbers or dates. Output i counts the events in (times[i - 1], times[i]].
+            Output 0 counts all up to a first number, or one interval up to a first date.
         initial: a count of index cases, drawn afresh for each simulation, or a list of nodes.
         observe: "incidence", "onsets", "prevalence" or "removals", or a list of them.
         weight: the edge attribute that multiplies the rate, False for none, or a dict by layer.
@@ -91,18 +92,21 @@ class NetworkSIR(Continues):
         groups: Mapping[Any, Iterable[Hashable]] | None = None,
         changes: Mapping[str, object] | None = None,
     ) -> None:
-        timeline = Timeline(times)
+        timeline = Timeline.read(times)
         self.period = PERIODS[one_of("period", period, PERIODS)]
         kinds = _kinds(observe)
         self.events = np.array([EVENTS[kind] for kind in kinds], np.int32)
         # Measured best over several networks: see docs/benchmarks.md.
         self.default_summary = "sqrt" if "prevalence" in kinds else "cumulative"
 
+        if is_pandas(groups, "Series"):
+            groups = dict(groups.items())  # type: ignore[union-attr]
+        group_count = len(groups) if isinstance(groups, Mapping) else 1
+        whole_number("times x columns", timeline.size * len(kinds) * group_count, 0, MOST_OUTPUTS)
+
         self.network = ContactNetwork(graph, weight)
         self.immune = np.unique(self.network.find(immune, "immune"))
         self.initial, self.candidates = self._index_cases(initial)
-        if groups is not None and is_pandas(groups, "Series"):
-            groups = dict(groups.items())
         self.membership = None if groups is None else self._membership(groups)
         self.columns = _columns(kinds, isinstance(observe, list | tuple), groups)
         self.labels = [f"{k}, group {g}" for k in kinds for g in groups] if groups else kinds
@@ -115,23 +119,37 @@ class NetworkSIR(Continues):
             self.ranges |= {"period_cv": POSITIVE}
         if not isinstance(changes, Mapping | None):
             raise TypeError(f"changes must be a dict from names to times, not {changes!r}")
-        self.changes = {
-            name: self._change(name, when, timeline) for name, when in (changes or {}).items()
-        }
-        self.ranges |= dict.fromkeys(self.changes, RATE)
+        self._given_changes = dict(changes or {})
+        for name in self._given_changes:
+            if not isinstance(name, str) or name in self.ranges or name in RESERVED:
+                raise ValueError(
+                    f"a change needs a name of its own for its parameter, not {name!r}"
+                )
+        self.ranges |= dict.fromkeys(self._given_changes, RATE)
 
         self.frontiers: list[Frontier] = []  # scratch space that simulators borrow
         self._set_timeline(timeline)
+        self._warn_of_holes()
 
     def _set_timeline(self, timeline: Timeline) -> None:
         self.timeline = timeline
-        if (self.events != Event.PREVALENCE).any():
-            timeline.warn_of_holes()
+        self.changes = {
+            name: self._change(name, when, timeline) for name, when in self._given_changes.items()
+        }
         axes: list[Axis] = [timeline]
         if self.columns is not None:
             axes.append(Labels(self.columns, "columns"))
         self.form = Form(axes, whole=True, titles=self.labels)
         whole_number("times x columns", self.form.size, most=MOST_OUTPUTS)
+
+    def _on(self, timeline: Timeline) -> Self:
+        other = copy.copy(self)
+        other._set_timeline(timeline)
+        return other
+
+    def _warn_of_holes(self) -> None:
+        if (self.events != Event.PREVALENCE).any():
+            self.timeline.warn_of_holes()
 
     def _index_cases(self, initial: object) -> tuple[int, np.ndarray | None]:
         """How many, and from whom they are drawn."""
@@ -158,9 +176,7 @@ class NetworkSIR(Continues):
         by_person = numbered[np.argsort(people, kind="stable")]
         return Membership(starts.astype(np.int64), by_person, len(members))
 
-    def _change(self, name: object, when: Any, timeline: Timeline) -> Change:
-        if not isinstance(name, str) or name in self.ranges or name in RESERVED:
-            raise ValueError(f"a change needs a name of its own for its parameter, not {name!r}")
+    def _change(self, name: str, when: object, timeline: Timeline) -> Change:
         layers: Any = tuple(self.betas)
         if isinstance(when, tuple | list) and len(when) == 2:
             when, layers = when
@@ -169,10 +185,10 @@ class NetworkSIR(Continues):
             if layer not in self.betas:
                 hint = did_you_mean(layer, self.betas)
                 raise ValueError(f"changes[{name!r}] names {layer!r}{hint}, which is no layer")
-        time = timeline.convert(when, f"changes[{name!r}]")
-        if time.shape != (1,) or not np.isfinite(time[0]) or not layers:
+        if not layers:
             raise ValueError(f"changes[{name!r}] must be a time or (time, layers), not {when!r}")
-        return Change(float(time[0]), tuple(layer for layer in self.betas if layer in layers))
+        time = timeline.time_of(when, f"changes[{name!r}]")
+        return Change(time, tuple(layer for layer in self.betas if layer in layers))
 
     def __repr__(self) -> str:
         return f"NetworkSIR({self.network.size:,} people, {len(self.timeline.times):,} times)"
@@ -182,9 +198,13 @@ class NetworkSIR(Continues):
 
     def identity(self) -> object:
         people = self.immune, self.initial, self.candidates, self.membership
-        times = self.timeline.times, str(self.timeline.origin)
+        times = self.timeline.identity()
         layers = {name: edges.identity() for name, edges in self.network.layers.items()}
         return layers, people, times, self.events, self.period.name, self.changes
+
+    def earlier_version(self) -> Self | None:
+        timeline = self.timeline.with_open_start()
+        return None if timeline is None else self._on(timeline)
 
     def signature(self) -> Signature:
         return Signature(tuple(n for n in self.ranges if n not in OPTIONAL), tuple(OPTIONAL))
@@ -231,7 +251,9 @@ class NetworkSIR(Continues):
         return Epidemic(
             places=places,
             layers=layers,
-            recorder=Recorder(self.timeline.times, self.events, *(self.membership or ())),
+            recorder=Recorder(
+                self.timeline.times, self.timeline.start, self.events, *(self.membership or ())
+            ),
             period=self.period,
             people=self.network.size,
             immune=self.immune,
@@ -244,17 +266,9 @@ class NetworkSIR(Continues):
 
     def extended(self, times: object) -> tuple[NetworkSIR, Timeline]:
         """This model run on to later `times`. Each stream still gives the same past."""
-        future = Timeline(times, self.timeline.origin)
-        if future.dates is not None and self.timeline.origin is None:
-            raise ValueError("times has dates, but the model's times are numbers")
-        if future.times[0] <= self.timeline.times[-1]:
-            last = self.timeline.text(self.timeline.size - 1)
-            raise ValueError(
-                f"the times of a forecast must all come after the model's last, {last}"
-            )
-        longer = copy.copy(self)
-        joined = Timeline(np.append(self.timeline.times, future.times), self.timeline.origin)
-        longer._set_timeline(joined)
+        joined, future = self.timeline.extended(times)
+        longer = self._on(joined)
+        longer._warn_of_holes()
         return longer, future
 
     def outbreak(self, seed: Seed = None, **parameters: float) -> dict[str, np.ndarray]:

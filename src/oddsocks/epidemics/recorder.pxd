@@ -18,6 +18,7 @@ ctypedef struct Case:
 
 cdef class Recorder:
     cdef const double[::1] times
+    cdef double start  # of the first interval: earlier events are not counted
     cdef const int32_t[::1] events, groups
     cdef const int64_t[::1] group_starts  # person i is in groups[group_starts[i]:group_starts[i+1]]
     cdef double[::1] levels  # the running prevalence in each column

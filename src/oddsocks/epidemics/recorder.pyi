@@ -14,6 +14,7 @@ class Recorder:
     def __init__(
         self,
         times: np.ndarray,
+        start: float,
         events: np.ndarray,
         group_starts: np.ndarray | None = None,
         groups: np.ndarray | None = None,

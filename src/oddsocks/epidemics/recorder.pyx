@@ -34,6 +34,9 @@ cdef inline void count_event(Recorder self, const Case* case, Py_ssize_t kind, d
     cdef Py_ssize_t i, row = row_of(self, time + self.t0)
     if row == self.rows:
         return
+    # Prevalence is a running sum of every step so far, however early.
+    if row == 0 and time + self.t0 <= self.start and self.events[kind] != PREVALENCE:
+        return
     cdef double* cells = self.output + row * self.columns + kind * self.group_count
     if not self.grouped:
         cells[0] += step
@@ -44,10 +47,11 @@ cdef inline void count_event(Recorder self, const Case* case, Py_ssize_t kind, d
 
 @cython.final
 cdef class Recorder:
-    def __init__(self, const double[::1] times, const int32_t[::1] events,
+    def __init__(self, const double[::1] times, double start, const int32_t[::1] events,
                  const int64_t[::1] group_starts=None, const int32_t[::1] groups=None,
                  Py_ssize_t group_count=1):
         self.times = times
+        self.start = start
         self.rows = len(times)
         self.events = events
         self.grouped = groups is not None

@@ -6,7 +6,7 @@ import math
 from abc import ABCMeta, abstractmethod
 from collections.abc import Iterable, Mapping
 from types import MappingProxyType
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -44,6 +44,10 @@ class BaseModel(metaclass=_Refusable):
     @abstractmethod
     def identity(self) -> object:
         """What makes this model this one, for checkpoints and saved posteriors."""
+
+    def earlier_version(self) -> Self | None:
+        """What the same arguments once made, if that differs and saved fits may depend on it."""
+        return None
 
     def signature(self) -> Signature:
         """The parameters that its outputs depend on."""

@@ -12,7 +12,7 @@ from oddsocks.distances.metric import SERIES_SUMMARIES, WASSERSTEIN, Metric
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import Continues, require
 from oddsocks.posterior.predictive import backdrop_of, model_parameters
-from oddsocks.posterior.provenance import can_replay, check_model, fitted_model
+from oddsocks.posterior.provenance import as_fitted, can_replay, check_model, fitted_model
 from oddsocks.posterior.record import About, Context, Matches
 from oddsocks.posterior.replicates import Replicates
 from oddsocks.posterior.sample import WeightedSample
@@ -37,6 +37,7 @@ def forecast(
         )
     model = require(fitted_model(context) if given is None else given, Continues)
     if model is not context.model:
+        model = as_fitted(context, model)
         check_model(context, model, sample.values)
     if not can_replay(context):
         raise ValueError(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from oddsocks.models.function import Model
 from oddsocks.models.protocols import Continues, Simulates
 from oddsocks.posterior.record import Context, Provenance, Support
 from oddsocks.validation import Range, listing
+
+M = TypeVar("M", bound=BaseModel)
 
 
 def provenance(context: Context, names: Collection[str]) -> Provenance:
@@ -32,6 +35,12 @@ def provenance(context: Context, names: Collection[str]) -> Provenance:
         needs_model=not from_prior.issuperset(names),
         form=_written_form(context),
     )
+
+
+def as_fitted(context: Context, model: M) -> M:
+    """`model`, or its earlier version if that is the one that was fitted."""
+    earlier = model.earlier_version()
+    return earlier if earlier is not None and digest(earlier) == _model_digest(context) else model
 
 
 def check_model(context: Context, model: BaseModel, values: Mapping[str, np.ndarray]) -> None:
