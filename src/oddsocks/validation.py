@@ -106,6 +106,8 @@ class Signature(NamedTuple):
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     open: bool = False  # it has **kwargs
+    # The name of the argument that precedes the parameters, and the error if it is one of them.
+    first: tuple[str, str] | None = None
 
     @classmethod
     def of(cls, name: str, function: object, first: str | None = None) -> Signature:
@@ -113,22 +115,33 @@ class Signature(NamedTuple):
         if not callable(function):
             raise TypeError(f"{name} must be a function, not {function!r}")
         arguments = list(inspect.signature(function).parameters.values())
+        leading = None
         if first is not None:
+            advice = f"{name} must take `{first}` first, and then the parameters"
             if not arguments or arguments[0].kind > inspect.Parameter.VAR_POSITIONAL:
-                raise TypeError(f"{name} must take `{first}` first, and then the parameters")
-            del arguments[0]
+                raise TypeError(advice)
+            leading = arguments.pop(0).name, advice
         named = [a for a in arguments if a.kind in (a.POSITIONAL_OR_KEYWORD, a.KEYWORD_ONLY)]
         return cls(
             tuple(a.name for a in named if a.default is a.empty),
             tuple(a.name for a in named if a.default is not a.empty),
             any(a.kind is a.VAR_KEYWORD for a in arguments),
+            leading,
         )
 
     def takes(self, name: str) -> bool:
         return self.open or name in self.required or name in self.optional
 
+    def check_first(self, given: Collection[str]) -> None:
+        """Refuses a function that has a parameter where its `rng` or its data belong."""
+        if self.first is not None:
+            name, advice = self.first
+            if name in given:
+                raise TypeError(f"{advice}, but its first argument is the parameter {name!r}")
+
     def check(self, who: str, given: Collection[str], source: str, spare: bool = False) -> None:
         """With `spare`, names that are not taken are allowed."""
+        self.check_first(given)
         known = self.required + self.optional
         missing = [name for name in self.required if name not in given]
         for name in given:

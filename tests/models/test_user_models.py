@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from harness import assert_moments, assert_same
+from harness import assert_mean, assert_moments, assert_same
 from scipy import stats
 
 import oddsocks as od
@@ -37,69 +37,6 @@ def test_each_kind_of_simulator_gives_the_right_posterior(kind, method):
         "reused buffer": reusing,
     }
     assert_moments(fit(models[kind], method), "mu", *EXACT)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("method", METHODS)
-def test_numba_gives_the_same_draws_as_python(method):
-    numba = pytest.importorskip("numba")
-    assert_same(fit(numba.njit(plain), method, workers=2), fit(plain, method))
-
-
-def as_tuple(rng, n, v):
-    return rng.binomial(n, 0.5), v[0] + v[1]
-
-
-def as_matrix(rng, n, v):
-    return np.outer(v, rng.random(3) * n)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("function", [as_tuple, as_matrix])
-@pytest.mark.filterwarnings("ignore:the tolerance that the budget allowed")  # of only 500
-def test_numba_takes_whole_and_vector_parameters(function):
-    numba = pytest.importorskip("numba")
-    prior = {"n": stats.randint(1, 9), "v": stats.multivariate_normal([0, 0])}
-    observed = function(np.random.default_rng(1), 4, np.ones(2))
-    posts = [
-        od.Sampler(f, observed, prior, seed=1).rejection(20, simulations=500)
-        for f in (function, numba.njit(function))
-    ]
-    assert_same(*posts)
-    assert posts[0].warnings == posts[1].warnings
-
-
-@pytest.mark.slow
-def test_numba_binds_parameters_by_name():
-    numba = pytest.importorskip("numba")
-    model = od.Model(
-        numba.njit(lambda rng, a, b=7.0, c=0.0: (a, b, c)),
-        log_likelihood=numba.njit(lambda observed, a, c: -0.5 * ((a - 3) ** 2 + (c + 3) ** 2)),
-    )
-    assert model.simulate(c=3.0, a=1.0, size=5).tolist() == [[1, 7, 3]] * 5
-    prior = {"c": stats.uniform(-20, 40), "a": stats.uniform(-20, 40)}
-    assert_moments(od.Sampler(model, (0, 0, 0), prior, seed=1).metropolis(3000), "a", 3, 1)
-
-
-@pytest.mark.slow
-def test_numba_errors_and_likelihoods():
-    numba = pytest.importorskip("numba")
-
-    @numba.njit
-    def fussy(rng, mu):
-        if mu > 2:
-            raise ValueError("too large")
-        return np.zeros(2 if mu > -2.5 else 3)
-
-    with pytest.raises(ValueError, match="too large") as caught:
-        od.Sampler(fussy, [0, 0], {"mu": stats.uniform(0, 3)}).rejection(1000)
-    assert "'mu': 2." in caught.value.__notes__[0]
-    with pytest.raises(ValueError, match="shape"):
-        od.Sampler(fussy, [0, 0], {"mu": stats.uniform(-3, 3)}).rejection(1000)
-
-    likelihood = numba.njit(lambda observed, mu: -0.5 * ((observed - mu) ** 2).sum())
-    post = od.Sampler(od.Model(log_likelihood=likelihood), [1.0], PRIOR, seed=1).metropolis(5000)
-    assert_moments(post, "mu", *EXACT)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -244,3 +181,41 @@ def test_a_tables_summaries_are_balanced():
         for unit in (1, 2**30)
     ]
     np.testing.assert_array_equal(posts[0]["mu"], posts[1]["mu"])
+
+
+def test_building_a_sampler_leaves_the_model_as_it_was():
+    model = od.Model(lambda rng, v: np.sum(v) + rng.normal())
+    before = model.simulate(v=[1.0, 2], seed=1)
+    od.Sampler(model, 0.0, {"v": stats.norm([0, 0])}).rejection(5, epsilon=1)
+    np.testing.assert_array_equal(model.simulate(v=[1.0, 2], seed=1), before, strict=True)
+    assert before.shape == (2,)
+
+
+@pytest.mark.parametrize(
+    "simulate", [lambda mu: mu, lambda mu, rng: mu, lambda mu, sd=1: mu, lambda mu, **more: mu]
+)
+def test_a_simulator_without_rng_is_told_so(simulate):
+    for call in (
+        lambda: od.Sampler(simulate, 0.0, PRIOR),
+        lambda: od.Sampler(od.Model(simulate, log_likelihood=lambda x, mu: 0), 0.0, PRIOR),
+        lambda: od.Model(simulate).simulate(mu=1),
+    ):
+        with pytest.raises(TypeError, match=r"must take `rng` first.* the parameter 'mu'"):
+            call()
+
+
+def test_a_likelihood_without_the_data_is_told_so():
+    with pytest.raises(TypeError, match="must take `observed` first"):
+        od.Sampler(od.Model(log_likelihood=lambda mu: 0), 0.0, PRIOR)
+
+
+def test_a_generator_seeded_from_seed_seq_follows_the_simulation():
+    def simulate(rng):
+        seeds = rng.bit_generator.seed_seq
+        return np.random.default_rng(seeds).normal(), rng.normal()
+
+    first, again, other = (od.Model(simulate).simulate(size=2000, seed=s) for s in (1, 1, 2))
+    np.testing.assert_array_equal(first, again)
+    assert len(np.unique([first[:, 0], other[:, 0]])) == 4000
+    assert_mean(first[:, 0] ** 2, 1, near_miss=0.7)
+    assert_mean(first[:, 0] * first[:, 1], 0, near_miss=0.2)

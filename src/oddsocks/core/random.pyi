@@ -2,7 +2,7 @@ import numpy as np
 from typing_extensions import disjoint_base
 
 class Spawner:
-    parent: np.random.BitGenerator
+    parent: np.random.BitGenerator | None
     def generate_state(self, words: int, dtype: type = ...) -> np.ndarray: ...
     def spawn(self, children: int) -> list[np.random.SeedSequence]: ...
 

@@ -90,10 +90,15 @@ cdef double negative_binomial(Rng* rng, double mean, double dispersion) noexcept
 
 
 class Spawner:
-    """Seeds the children of `rng.spawn` from the current stream, so that they repeat with it."""
+    """A generator's `seed_seq`. Its seeds come from the current stream, and so repeat with it."""
+
+    parent = None
 
     def generate_state(self, words, dtype=np.uint32):
-        return np.ones(words, dtype)
+        if self.parent is None:  # it is being built, and will be moved to a stream before use
+            return np.ones(words, dtype)
+        position = self.parent.state["state"]["state"]
+        return np.random.SeedSequence(position).generate_state(words, dtype)
 
     def spawn(self, children):
         return np.random.SeedSequence(self.parent.random_raw(4)).spawn(children)

@@ -45,5 +45,9 @@ class Compiled(Function):
     ) -> None: ...
 
 @final
+class OneAtATime(Function):
+    def __init__(self, inner: Function) -> None: ...
+
+@final
 class Lookup(Simulator):
     def __init__(self, outputs: np.ndarray, place: int) -> None: ...

@@ -1,5 +1,6 @@
 """Users' code behind the model contract: Python functions, compiled ones and tables."""
 cimport cython
+from cpython.exc cimport PyErr_Occurred
 from cpython.object cimport PyObject_Call, PyObject_CallObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
@@ -12,6 +13,8 @@ from oddsocks.data._forms cimport store
 from types import FunctionType
 
 import numpy as np
+
+from oddsocks.runtime import turns
 
 
 def blame(error, parameters):
@@ -56,7 +59,7 @@ cdef class Function(Simulator):
             blame(error, self.columns.read(theta))
             raise
 
-    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
+    cdef int log_likelihood(self, const double* theta, Watch watch, double* value) except -1 nogil:
         return self.score(theta, value)
 
     cdef int score(self, const double* theta, double* value) except -1 with gil:
@@ -82,7 +85,7 @@ cdef class FunctionLikelihood(Likelihood):
 
     cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
                       double* value) except -1 nogil:
-        return self.function.log_likelihood(theta, value)
+        return self.function.log_likelihood(theta, watch, value)
 
 
 @cython.final
@@ -118,7 +121,10 @@ ctypedef int (*Entry)(void* first, const double* theta, double* output) noexcept
 
 @cython.final
 cdef class Compiled(Function):
-    """A function with a C entry point, which returns 0 where only Python can say what is wrong."""
+    """A function with a C entry point, which returns 0 on failure.
+
+    Then it has either set an exception, or met a wrong shape that a call from Python can describe.
+    """
     cdef Entry entry
     cdef void* first  # the generator of `source`, or the observed data, in the entry's own form
     cdef object kept  # whatever must live for those two addresses to hold
@@ -135,13 +141,69 @@ cdef class Compiled(Function):
         self.source.move_to(rng)
         if self.entry(self.first, theta, output):
             return 0
+        self.raise_pending(theta)
         self.source.move_to(rng)
-        return self.call(theta, output)
+        self.call(theta, output)
+        return self.raise_unrepeatable(theta)
 
-    cdef int log_likelihood(self, const double* theta, double* value) except -1 nogil:
+    cdef int log_likelihood(self, const double* theta, Watch watch, double* value) except -1 nogil:
         if self.entry(self.first, theta, value):
             return 0
+        self.raise_pending(theta)
         return self.score(theta, value)
+
+    cdef int raise_pending(self, const double* theta) except -1 with gil:
+        try:
+            check_pending()
+        except Exception as error:
+            blame(error, self.columns.read(theta))
+            raise
+        return 0
+
+    cdef int raise_unrepeatable(self, const double* theta) except -1 with gil:
+        # To keep the second attempt would hide the failure, and bias the posterior.
+        error = ValueError(
+            "the Numba function returned the wrong shape, but not when it was called again: "
+            "observed and every simulation must have one shape"
+        )
+        blame(error, self.columns.read(theta))
+        raise error
+
+
+cdef int check_pending() except -1:
+    return -1 if PyErr_Occurred() else 0
+
+
+@cython.final
+cdef class OneAtATime(Function):
+    """A function that never runs while another thread is in one of these.
+
+    A block may be cancelled while it waits for its turn, and must not start then.
+    """
+    cdef Function inner
+
+    def __init__(self, Function inner not None):
+        self.inner = inner
+        self.size = inner.size
+        self.batched = inner.batched
+
+    cdef int simulate(self, Rng* rng, const double* theta, double* output,
+                      Watch watch) except -1 nogil:
+        with gil, turns.turn, nogil:
+            watch.spend(0)
+            return self.inner.simulate(rng, theta, output, watch)
+
+    cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
+                                      Py_ssize_t width, Py_ssize_t count,
+                                      Watch watch) except NULL nogil:
+        with gil, turns.turn, nogil:
+            watch.spend(0)
+            return self.inner.simulate_batch(key, index, thetas, width, count, watch)
+
+    cdef int log_likelihood(self, const double* theta, Watch watch, double* value) except -1 nogil:
+        with gil, turns.turn, nogil:
+            watch.spend(0)
+            return self.inner.log_likelihood(theta, watch, value)
 
 
 @cython.final

@@ -85,6 +85,7 @@ class Model(Simulates, Screens):
     def bind(self, prior: PriorLike) -> BoundPrior:
         bound = BoundPrior(prior, {}, {})
         for role, signature in self._signatures.items():
+            signature.check_first(bound.columns.places)
             # A name that only the other function takes is no mistake.
             others = [s for s in self._signatures.values() if s is not signature]
             names = [
@@ -110,10 +111,10 @@ class Model(Simulates, Screens):
     def simulator(self, columns: Columns, form: Form) -> Function:
         assert self.function is not None
         columns = self._taken(columns)
-        if _is_jitted(self.function) and not self.batch:
+        if _is_jitted(self.function):
             from oddsocks.models.jit import compile_simulator
 
-            return compile_simulator(self.function, columns, form)
+            return compile_simulator(self.function, columns, form, self.batch)
         if self.batch:
             return Batched(self.function, columns, form)
         return Function(self.function, columns, form)
@@ -159,11 +160,16 @@ class Model(Simulates, Screens):
         self, rng: np.random.Generator, values: dict[str, np.ndarray]
     ) -> tuple[Form, np.ndarray]:
         """`values` have one row."""
-        assert self.function is not None
+        function = self.function
+        assert function is not None
+        if _is_jitted(function):
+            from oddsocks.models.jit_calls import from_python
+
+            function = from_python(function)
         if not self.batch:
             values = {name: v[0] if v.ndim > 1 else v.item() for name, v in values.items()}
         try:
-            result = self.function(rng, **values)
+            result = function(rng, **values)
             if self.batch:
                 form = form_of(_first_row(result), "the simulator's output")
                 return form, form.flatten_rows(result, 1)

@@ -2,201 +2,171 @@
 
 from __future__ import annotations
 
-import math
-import weakref
-from collections.abc import Callable
-from functools import lru_cache
+import itertools
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
 from oddsocks.core.columns import Columns
 from oddsocks.core.random import NumpyStream
 from oddsocks.data.forms import Form
-from oddsocks.models._function import Compiled, Function
+from oddsocks.models._function import Batched, Compiled, Function, OneAtATime
+from oddsocks.models.jit_calls import Dispatcher, Overload, for_numba, from_python
+from oddsocks.models.jit_slot import Slot, reader
 
-# Numba has no keyword expansion, so the call is written out, in a function of its own: within a
-# `try`, Numba binds keywords by position. An exception cannot cross a C boundary, so the entry
-# returns 0, and the same call is then repeated from Python, where it raises.
+# The entry returns 0 if the function raised, or gave a result of the wrong shape.
 ENTRY = """
-def call(first, theta, output):
-    try:
-        result = by_name(first, theta)
-    except Exception:
+@numba.njit
+def attempt(first, theta, output):
+    raised, result = call((first, {arguments}))
+    if raised:
         return 0
 {store}
     return 1
 
-call = numba.njit(call)
-
 def entry(slot, theta, output):
-    return call(load(slot), numba.carray(theta, {width}), numba.carray(output, {size}))
+    return attempt(borrow(slot)[0], numba.carray(theta, {width}), numba.carray(output, {size}))
 """
 STORE_ARRAY = """\
-    if result.shape != {shape}:
-        return 0
-    for i, value in enumerate(result.flat):
-        output[i] = value"""
+    if {fits}:
+        for i, value in enumerate(result.flat):
+            output[i] = value
+    elif result.size == 1 and np.isnan(np.float64(result.flat[0])):
+        for i in range(len(output)):
+            output[i] = np.nan
+    else:
+        return 0"""
 POINTER = types.CPointer(types.float64)
-SLOT_WORDS = 64  # room for Numba's form of a Generator or an array
-WORDS_AN_ENTRY = 8  # and for each entry of a tuple
 SCALARS = (types.Integer, types.Float, types.Boolean)
-
-
-@intrinsic
-def _store(typing: Any, address: Any, value: Any) -> Any:
-    """Leaves a reference to Numba's own form of `value` at an address."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        context.nrt.incref(builder, value, arguments[1])
-        builder.store(arguments[1], builder.inttoptr(arguments[0], arguments[1].type.as_pointer()))
-        return context.get_dummy_value()
-
-    return types.none(address, value), generate
-
-
-def _loader(kind: types.Type, borrow: bool) -> Any:
-    """Reads what `_store` left. Unless it borrows, it takes the reference away."""
-
-    @intrinsic
-    def load(typing: Any, address: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointer = builder.inttoptr(arguments[0], context.get_value_type(kind).as_pointer())
-            value = builder.load(pointer)
-            if borrow:
-                context.nrt.incref(builder, kind, value)
-            return value
-
-        return kind(address), generate
-
-    return load
-
-
-@numba.njit
-def _park(address: int, value: object) -> None:
-    _store(address, value)  # type: ignore[call-arg]  # Numba supplies the first argument
-
-
-@lru_cache(maxsize=32)
-def _releaser(kind: types.Type) -> Callable[[int], None]:
-    take = _loader(kind, borrow=False)
-
-    @numba.njit(types.none(types.intp))
-    def release(address: int) -> None:
-        take(address)
-
-    return release
-
-
-class _Slot:
-    """The entry's first argument, unboxed once: a Generator, or the observed data."""
-
-    def __init__(self, value: Any) -> None:
-        words = SLOT_WORDS
-        if isinstance(value, tuple):
-            words += WORDS_AN_ENTRY * np.size(value)
-        memory = np.zeros(words, np.int64)
-        self.address = memory.ctypes.data
-        release = _releaser(numba.typeof(value))
-        _park(self.address, value)
-        weakref.finalize(self, lambda: (release(memory.ctypes.data), value))
 
 
 class _Argument(NamedTuple):
     """A parameter's `Place`, as a key for the cache."""
 
-    name: str
     start: int
     size: int
     shape: tuple[int, ...]
     whole: bool
 
+    def kind(self, batch: bool) -> types.Type:
+        number = types.int64 if self.whole else types.float64
+        dimensions = len(self.shape) + batch
+        return types.Array(number, dimensions, "C") if dimensions else number
+
     def code(self) -> str:
         if self.shape:
             value = f"theta[{self.start}:{self.start + self.size}].copy().reshape({self.shape})"
-            whole = f"{value}.astype(np.int64)"
-        else:
-            value = f"theta[{self.start}]"
-            whole = f"np.int64({value})"
-        return f"{self.name}={whole if self.whole else value}"
+            return f"{value}.astype(np.int64)" if self.whole else value
+        return f"np.int64(theta[{self.start}])" if self.whole else f"theta[{self.start}]"
 
 
-@lru_cache(maxsize=64)
-def _entry(
-    function: Callable[..., object],
-    first: types.Type,
-    arguments: tuple[_Argument, ...],
-    width: int,
-    shape: tuple[int, ...],
-) -> Any:
-    """None if the function returns something that only Python can read, such as a dict."""
-    scope = {"function": function, "numba": numba, "np": np, "load": _loader(first, borrow=True)}
-    keywords = ", ".join(argument.code() for argument in arguments)
-    exec(f"def by_name(first, theta): return function(first, {keywords})", scope)
-    by_name = scope["by_name"] = numba.njit((first, types.float64[::1]))(scope["by_name"])
-    store = _storing_code(by_name.nopython_signatures[0].return_type, shape)
-    if store is None:
-        return None
-    exec(ENTRY.format(store=store, width=width, size=math.prod(shape)), scope)
-    return numba.cfunc(types.intc(types.intp, POINTER, POINTER))(scope["entry"])
+class _Entry(NamedTuple):
+    cfunc: Any
+    parallel: bool  # it, or something that it calls, starts Numba's own threads
 
 
-def _storing_code(result: types.Type, shape: tuple[int, ...]) -> str | None:
-    """Lines that copy a `result` of this Numba type to `output`, if there can be such."""
-    if isinstance(result, SCALARS) and math.prod(shape) == 1:
-        return "    output[0] = result"
-    if isinstance(result, types.BaseTuple):
-        parts = list(result)  # type: ignore[call-overload]
-        if shape == (len(parts),) and all(isinstance(part, SCALARS) for part in parts):
-            return "\n".join(f"    output[{i}] = result[{i}]" for i in range(len(parts)))
-    if isinstance(result, types.Array) and isinstance(result.dtype, SCALARS):
-        padded = (1,) * (result.ndim - len(shape)) + shape
-        if len(padded) == result.ndim:
-            return STORE_ARRAY.format(shape=padded)
-    return None
+def compile_simulator(function: Dispatcher, columns: Columns, form: Form, batch: bool) -> Function:
+    if not batch:
+        return _compile(function, columns, form, None, _generator_type())
+    kinds = {name: argument.kind(batch) for name, argument in _arguments(columns).items()}
+    Overload.of(function, _generator_type(), kinds)  # compiling starts any threading layer
+    return _thread_safe(Batched(from_python(function), columns, form))
+
+
+def compile_likelihood(function: Dispatcher, columns: Columns, observed: object) -> Function:
+    converted = for_numba(observed)
+    if converted is None:
+        return _thread_safe(Function(function.py_func, columns, Form(()), observed))
+    return _compile(function, columns, Form(()), *converted)
 
 
 def _compile(
-    function: Callable[..., object],
-    columns: Columns,
-    form: Form,
-    observed: object,
-    first: types.Type,
+    function: Dispatcher, columns: Columns, form: Form, observed: object, first: types.Type
 ) -> Function:
-    places = columns.places.values()
-    arguments = tuple(_Argument(p.name, p.start, p.size, p.shape, p.whole) for p in places)
-    entry = _entry(function, first, arguments, max(columns.width, 1), form.shape)
-    if entry is None:
-        return Function(function, columns, form, observed)
+    arguments = _arguments(columns)
+    overload = Overload.of(function, first, {n: a.kind(False) for n, a in arguments.items()})
+    store = overload and _storing_code(overload.signature.return_type, form)
+    if not overload or not store:  # it returns what only Python can read, such as a dict
+        return _thread_safe(Function(from_python(function), columns, form, observed))
+
+    passed = ", ".join(arguments[name].code() for name in overload.names)
+    code = ENTRY.format(arguments=passed, store=store, width=max(columns.width, 1), size=form.size)
+    entry = _entry(function, overload, first, code)
     source = NumpyStream()
-    slot = _Slot(source.generator if observed is None else observed)
-    return Compiled(
-        function,
+    slot = Slot(source.generator if first == _generator_type() else observed, first)
+    compiled = Compiled(
+        from_python(function),
         columns,
         form,
         observed,
         source,
-        entry=entry.address,
+        entry=entry.cfunc.address,
         first=slot.address,
         kept=(entry, slot),
     )
+    return _thread_safe(compiled) if entry.parallel else compiled
 
 
-def compile_simulator(function: Callable[..., object], columns: Columns, form: Form) -> Function:
-    return _compile(function, columns, form, None, _generator_type())
+def _arguments(columns: Columns) -> dict[str, _Argument]:
+    return {p.name: _Argument(p.start, p.size, p.shape, p.whole) for p in columns.places.values()}
 
 
-def compile_likelihood(
-    function: Callable[..., object], columns: Columns, observed: Any
-) -> Function:
-    if not (isinstance(observed, tuple) or np.isscalar(observed)):
-        observed = np.array(observed)
-    return _compile(function, columns, Form(()), observed, numba.typeof(observed))
+@lru_cache(maxsize=64)
+def _entry(function: Dispatcher, overload: Overload, first: types.Type, code: str) -> _Entry:
+    scope = {"numba": numba, "np": np, "call": overload.caller(function), "borrow": reader(first)}
+    exec(code, scope)
+    cfunc = numba.cfunc(types.intc(types.intp, POINTER, POINTER))(scope["entry"])
+    return _Entry(cfunc, "numba_parallel_for" in cfunc.inspect_llvm())
 
 
-@lru_cache(maxsize=1)
+def _thread_safe(function: Function) -> Function:
+    """Numba's workqueue layer aborts the process if two threads start parallel loops at once."""
+    try:
+        layer = numba.threading_layer()
+    except ValueError:  # nothing parallel has been compiled
+        return function
+    return OneAtATime(function) if layer == "workqueue" else function
+
+
+def _storing_code(result: types.Type, form: Form) -> str | None:
+    """Lines that do what `form.flatten` does to a `result` of this type, if there can be such."""
+    if isinstance(result, SCALARS) and form.size == 1:
+        return "    output[0] = result"
+    if isinstance(result, types.BaseTuple) and (order := _order_of_entries(result, form)):
+        return "\n".join(f"    output[{i}] = result[{entry}]" for i, entry in enumerate(order))
+    if isinstance(result, types.Array) and isinstance(result.dtype, SCALARS):
+        shapes = _equivalent_shapes(form.shape, result.ndim)
+        if shapes:
+            return STORE_ARRAY.format(fits=" or ".join(f"result.shape == {s}" for s in shapes))
+    return None
+
+
+def _order_of_entries(result: Any, form: Form) -> list[int] | None:
+    """For each output, the entry of a tuple of numbers that holds it. Names may reorder them."""
+    if not all(isinstance(part, SCALARS) for part in result):
+        return None
+    positions = range(len(result))
+    named = isinstance(result, types.BaseNamedTuple)
+    try:
+        flat = form.flatten(result.instance_class(*positions) if named else tuple(positions))
+    except (TypeError, ValueError):  # a call from Python will say why
+        return None
+    return flat.astype(int).tolist()
+
+
+def _equivalent_shapes(shape: tuple[int, ...], dimensions: int) -> list[tuple[int, ...]]:
+    """Those of so many dimensions that differ from `shape` only by axes of length 1."""
+    lengths = [length for length in shape if length != 1]
+    shapes = []
+    for axes in itertools.combinations(range(dimensions), len(lengths)):
+        placed = dict(zip(axes, lengths, strict=True))
+        shapes.append(tuple(placed.get(axis, 1) for axis in range(dimensions)))
+    return shapes
+
+
+@cache
 def _generator_type() -> types.Type:
     return numba.typeof(np.random.default_rng(0))
