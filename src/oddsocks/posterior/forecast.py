@@ -17,6 +17,7 @@ from oddsocks.posterior.record import About, Context, Matches
 from oddsocks.posterior.replicates import Replicates
 from oddsocks.posterior.sample import WeightedSample
 from oddsocks.runtime.outputs import simulate_rows
+from oddsocks.runtime.workers import still_open
 from oddsocks.validation import fits_in_memory
 
 SAME = 1e-9  # relative difference
@@ -53,7 +54,13 @@ def forecast(
     columns, thetas = model_parameters(model, values)
     key = stream_key(about.seed, Purpose.FIT)
     outputs = simulate_rows(
-        longer, columns, longer.form, thetas, key, matches.indices[rows], context.workers
+        longer,
+        columns,
+        longer.form,
+        thetas,
+        key,
+        matches.indices[rows],
+        still_open(context.workers),
     )
 
     assert context.observation is not None

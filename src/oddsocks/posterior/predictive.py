@@ -18,6 +18,7 @@ from oddsocks.posterior.provenance import fitted_form, fitted_model
 from oddsocks.posterior.record import Context
 from oddsocks.posterior.replicates import Replicates
 from oddsocks.posterior.sample import WeightedSample
+from oddsocks.runtime.workers import still_open
 
 MOST_PLOTTED = 2000  # replicates behind a plot's bands
 
@@ -55,7 +56,7 @@ def replicate(
     """One flat row of fresh outputs for each row of `values`, and their form."""
     model = require(fitted_model(context), Simulates)
     columns, thetas = model_parameters(model, values)
-    return model.outputs(columns, thetas, key, context.workers, fitted_form(context))
+    return model.outputs(columns, thetas, key, still_open(context.workers), fitted_form(context))
 
 
 def model_parameters(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import random
 import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,7 +12,7 @@ import numpy as np
 
 from oddsocks.core.model import NEVER, Watch
 
-MOST_LOSSES = 10  # of a whole cluster
+BACKLOG = 2  # blocks a worker: a spare one hides the time that results take to travel
 RUNS_REMEMBERED = 4
 THIS_PROCESS = os.urandom(8).hex()
 _shared: dict[str, object] = {}  # in a worker: that of each of the latest runs, by token
@@ -48,25 +47,27 @@ class Processes:
     block_seconds = 0.15
 
     def __init__(self, executor: Any, shared: object, count: int) -> None:
-        import cloudpickle
+        from oddsocks.runtime.pickling import pickled
 
         self.executor = executor
         self.count = count
         self.token = os.urandom(8).hex()
         self.unsent = count  # the first block of each worker carries the shared object
-        try:
-            self.pickled = cloudpickle.dumps(shared)
-        except Exception as error:
-            raise TypeError(
-                f"workers in other processes need a model that can be pickled ({error}): "
-                "open files and connections inside the simulator, or pass a ThreadPoolExecutor"
-            ) from error
+        self.pickled = pickled(shared)
+
+    def capacity(self) -> int:
+        """How many blocks it can run at once, now."""
+        return self.count
+
+    def backlog(self, seconds: float) -> float:
+        """How many blocks to keep out for each worker, with so many seconds of work left."""
+        return BACKLOG
 
     def submit(self, block: Block, again: bool) -> Any:
         """A future, whose result is None if the block must be submitted `again`."""
         self.unsent -= 1
         payload = self.pickled if again or self.unsent >= 0 else None
-        return self.executor.submit(_serve, self._message(block), payload)
+        return self.executor.submit(serve, self._message(block), payload)
 
     def _message(self, block: Block) -> bytes:
         # Bytes pass through Dask as they are, where it would search tuples for tasks.
@@ -79,47 +80,18 @@ class Processes:
         _shared.pop(self.token, None)  # the workers may be threads of this process
 
 
-class DaskCluster(Processes):
-    block_seconds = 0.5  # its scheduler costs some milliseconds a block
-
-    def __init__(self, client: Any, shared: object) -> None:
-        super().__init__(client, shared, max(1, sum(client.nthreads().values())))
-        self.losses = 0
-        self._scatter()
-
-    def _scatter(self) -> None:
-        self.scattered = self.executor.scatter(self.pickled, broadcast=True, hash=False)
-
-    def submit(self, block: Block, again: bool) -> Any:
-        return self.executor.submit(_serve, self._message(block), self.scattered, pure=False)
-
-    def result(self, future: Any) -> Outcome | None:
-        try:
-            return future.result()
-        except Exception:
-            # Dask reruns a lost worker's blocks, unless every copy of the shared object was lost.
-            if future.status not in ("cancelled", "lost") or self.losses == MOST_LOSSES:
-                raise
-            if self.scattered.status != "finished":
-                self.losses += 1
-                self._scatter()
-            return None
-
-
-def _serve(message: bytes, payload: bytes | None) -> Outcome | None:
+def serve(message: bytes, payload: bytes | None) -> Outcome | None:
     """Runs a block in a worker. None asks for the block again, with the shared object."""
     token, sender, block = pickle.loads(message)
     shared = _shared.get(token)
     if shared is None:
         if payload is None:
             return None
-        shared = _shared[token] = pickle.loads(payload)
+        from oddsocks.runtime.pickling import unpickled
+
+        shared = _shared[token] = unpickled(payload, sender != (THIS_PROCESS, os.getpid()))
         for old in list(_shared)[:-RUNS_REMEMBERED]:
             _shared.pop(old, None)
-        if sender != (THIS_PROCESS, os.getpid()):
-            # Forked workers, and those that import a seeding module, share one global state.
-            np.random.seed()  # noqa: NPY002
-            random.seed()
     outcome = block.run(shared, NEVER)
     return outcome if outcome.error is None else outcome._replace(error=_portable(outcome.error))
 

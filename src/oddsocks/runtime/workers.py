@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
 from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any, Protocol, Self
 
 import numpy as np
 
-from oddsocks.runtime.remote import Block, DaskCluster, Outcome, Processes
+from oddsocks.runtime import turns
+from oddsocks.runtime.dask import DaskCluster, is_dask
+from oddsocks.runtime.remote import BACKLOG, Block, Outcome, Processes
 from oddsocks.validation import whole_number
 
 MOST_WORKERS = 4096
@@ -38,6 +41,19 @@ def check_workers(workers: Any) -> WorkerChoice:
         ) from None
 
 
+def still_open(choice: WorkerChoice) -> WorkerChoice:
+    """The workers of an earlier call, or the default ones if their executor has since closed."""
+    if choice is None or isinstance(choice, int):
+        return choice
+    if is_dask(choice):
+        return choice if getattr(choice, "status", None) == "running" else None
+    try:
+        choice.submit(int)  # an Executor has no other way to tell
+    except RuntimeError:
+        return None
+    return choice
+
+
 @cache
 def usable_cores() -> int:
     from loky import cpu_count
@@ -63,20 +79,28 @@ class Workers:
         self._recent_seconds = 0.0
         self._recent_work = 0.0
         self._largest = 0
+        self._backlog: float = BACKLOG
+        self._cleanup = ExitStack()
 
         if choice is not None and not isinstance(choice, int):
             self._connect(choice)
         elif compiled:
             self._own_threads = choice
         elif choice is not None and choice > 1:
-            from loky import get_reusable_executor
+            self._start_processes(choice)
 
-            self._connect(get_reusable_executor(choice, timeout=300))
+    def _start_processes(self, count: int) -> None:
+        from oddsocks.runtime.pool import can_start_processes, processes
+
+        if can_start_processes():
+            with ExitStack() as stack:
+                self._connect(stack.enter_context(processes(count)))
+                self._cleanup = stack.pop_all()
 
     def _connect(self, executor: Executor) -> None:
         from concurrent.futures import ThreadPoolExecutor
 
-        if hasattr(executor, "scatter"):
+        if is_dask(executor):
             self._processes = DaskCluster(executor, self.shared)
             self.count = self._processes.count
             return
@@ -95,6 +119,10 @@ class Workers:
             self._processes.close()
         elif self._threads is not None and self._own_threads != 1:
             self._threads.shutdown(wait=False)
+        self._cleanup.close()
+        if self._parallel:
+            with turns.turn:  # the caller may run the model next, so let an abandoned turn end
+                pass
 
     @property
     def _parallel(self) -> bool:
@@ -107,11 +135,13 @@ class Workers:
 
     @property
     def hungry(self) -> bool:
-        """One spare block a worker hides the time that results take to travel."""
-        return len(self.running) < (2 * self.count if self._parallel else 1)
+        return len(self.running) < (self._backlog * self.count if self._parallel else 1)
 
     def spread(self, work: float) -> None:
-        """Starts the threads, once `work` more is known to be worth it."""
+        """Follows a cluster's size, or starts the threads once `work` more is worth it."""
+        if self._processes is not None:
+            self.count = self._processes.capacity()
+            self._backlog = self._processes.backlog(work * self.pace if self._recent_work else 0)
         if self._own_threads == 1 or self._parallel or self._recent_seconds <= HANDOVER / 4:
             return
         if work * self.pace > 4 * HANDOVER:
