@@ -23,6 +23,8 @@ for wheel in wheels:
     wanted |= {name for name in contracts if name.endswith((".pxd", "portable.h"))}
     binary = ".pyd" if "-win" in wheel else ".abi3.so"
     wanted |= {name.removesuffix(".pyx") + binary for name in sources if name.endswith(".pyx")}
+    if "x86_64" in wheel or "amd64" in wheel:
+        wanted |= {f"oddsocks/core/{folder}/prior{binary}" for folder in ("_avx2", "_avx512")}
     faults += [f"{wheel} lacks {name}" for name in sorted(wanted - held)]
     notices = {name.partition(".dist-info/licenses/")[2] for name in held}
     faults += [f"{wheel} lacks {name}" for name in sorted(licences - notices)]

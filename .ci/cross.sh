@@ -9,7 +9,7 @@ cp -r "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" "$
 cp -r "$(python -c 'import numpy; print(numpy.get_include())')" "$scratch/numpy"
 
 compile() {
-    find src -name '*.c' | grep . | xargs -n 1 python -m ziglang cc -c -o "$scratch/object" \
+    find src -name '*.c' -not -path '*/_avx*' | grep . | xargs -n 1 python -m ziglang cc -c -o "$scratch/object" \
         -O0 -g0 -Werror=implicit-function-declaration -Werror=incompatible-pointer-types \
         -DPy_LIMITED_API=0x030B0000 -I"$scratch/python" -I"$scratch/numpy" -Isrc/oddsocks/core \
         -target "$@"

@@ -17,7 +17,6 @@ import oddsocks as od
 from oddsocks.distances.metric import Metric
 from oddsocks.files.archive import read_archive, write_archive
 from oddsocks.files.fingerprint import digest
-from oddsocks.neural.dense import use_avx2
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 DAYS = np.arange("2024-03-01", "2024-03-09", dtype="datetime64[D]")
@@ -44,15 +43,6 @@ def test_version_1_gives_what_it_gave():
     assert estimates == pytest.approx([0.864122203, 0.309104518], rel=1e-6)
     assert likelihoods == pytest.approx([-40.9399018, -30.4608843], rel=1e-6)
     assert simulation == [[2, 14, 19, 29, 23, 23, 15, 5], [0, 2, 11, 9, 10, 16, 16, 19]]
-
-
-def test_vector_instructions_change_no_bit():
-    expected = outputs()
-    try:
-        assert not use_avx2(False)
-        assert outputs() == expected
-    finally:
-        use_avx2(True)
 
 
 def test_files_and_pickles_keep_a_network(tmp_path):

@@ -5,8 +5,6 @@ from libc.stdint cimport uint64_t
 from oddsocks.core.mixture cimport Mixture
 from oddsocks.core.random cimport Rng, stream
 
-import numpy as np
-
 
 cdef class Candidates:
     cdef int load(self, int64_t first, Watch watch) except -1 nogil:
@@ -19,7 +17,6 @@ cdef class Drawn(Candidates):
     """A batch shares one stream, which is that of its first simulation's index."""
     cdef Mixture proposal
     cdef uint64_t key
-    cdef double[::1] theta_space, latent_space
 
     def __init__(self, Mixture proposal not None, uint64_t key, Py_ssize_t batch):
         self.proposal = proposal
@@ -27,14 +24,13 @@ cdef class Drawn(Candidates):
         self.batch = batch
         self.width = proposal.space.width
         self.dimensions = proposal.space.dimensions
-        self.theta_space = np.empty(batch * self.width + 1)
-        self.latent_space = np.empty(batch * self.dimensions + 1)
-        self.thetas = &self.theta_space[0]
-        self.latent = &self.latent_space[0]
+        self.thetas = Batch(self.width, batch)
+        self.latent = Batch(self.dimensions, batch)
 
     cdef int load(self, int64_t first, Watch watch) except -1 nogil:
         cdef Rng rng = stream(self.key, first)
-        self.proposal.fill(&rng, &self.latent_space[0], &self.theta_space[0], self.batch, watch)
+        self.proposal.draw(&rng, self.latent.data, self.thetas.data, self.thetas.stride, self.batch,
+                           watch)
         return 0
 
 
@@ -49,10 +45,14 @@ cdef class Listed(Candidates):
         self.origin = origin
         self.batch = batch
         self.width = rows.shape[1]
+        self.thetas = Batch(self.width, batch)
+        self.latent = Batch(0, batch)
 
     cdef int load(self, int64_t first, Watch watch) except -1 nogil:
-        if not 0 <= first - self.origin < self.rows.shape[0]:
+        cdef Py_ssize_t i, start = first - self.origin
+        if not 0 <= start < self.rows.shape[0]:
             with gil:
                 raise IndexError(f"there is no candidate for simulation {first}")
-        self.thetas = &self.rows[first - self.origin, 0]
+        for i in range(min(self.batch, self.rows.shape[0] - start)):
+            self.thetas.put(i, &self.rows[start + i, 0])
         return 0

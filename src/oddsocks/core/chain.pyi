@@ -35,6 +35,7 @@ class ChainLoop:
         counts: dict[str, int],
         simulation_key: int,
         acceptance_key: int,
+        screen_key: int,
         walk_key: int,
         keep_latent: bool,
         keep_summaries: bool,

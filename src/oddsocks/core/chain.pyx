@@ -9,9 +9,11 @@ from oddsocks.core.model cimport Likelihood, Watch
 from oddsocks.core.moves cimport Move
 from oddsocks.core.numbers cimport copy
 from oddsocks.core.particle cimport CHECKSUM, DISTANCE, INDEX, LEAST_TOLERANCE, THETA
-from oddsocks.core.random cimport Rng, Stream, exponential, stream
+from oddsocks.core.random cimport Rng, Stream, stream
 from oddsocks.core.rows cimport Rows
 from oddsocks.core.scorer cimport Scorer
+from oddsocks.core.vector.batch cimport Batch
+from oddsocks.core.vector.streams cimport first_log_uniforms
 
 import numpy as np
 
@@ -58,9 +60,11 @@ cdef class ChainLoop:
     cdef Screen screen
     cdef Watch watch
     cdef Kernel kernel
-    cdef double tolerance
-    cdef uint64_t simulation_key, acceptance_key, walk_key
+    cdef double tolerance, farthest
+    cdef uint64_t simulation_key, acceptance_key, screen_key, walk_key
     cdef double[::1] current, candidate
+    cdef Batch log_uniforms  # for accepting and for screening, at each step of a cycle
+    cdef int64_t cycle_start  # the index of its first step
     # Of the current particle. Its log weight is NaN until an independence proposal needs it.
     cdef double log_kernel, log_screen, log_weight
     cdef Py_ssize_t width, dimensions, latent_kept, summaries_kept
@@ -68,8 +72,8 @@ cdef class ChainLoop:
     def __init__(self, Scorer scorer not None, Move move not None,
                  IndependenceProposals independence not None, Screen screen, Watch watch not None,
                  *, Kernel kernel, double tolerance, double[::1] current, Counts counts,
-                 uint64_t simulation_key, uint64_t acceptance_key, uint64_t walk_key,
-                 bint keep_latent, bint keep_summaries):
+                 uint64_t simulation_key, uint64_t acceptance_key, uint64_t screen_key,
+                 uint64_t walk_key, bint keep_latent, bint keep_summaries):
         self.width = move.space.width
         self.dimensions = move.space.dimensions
         if current.shape[0] != <int>THETA + self.width + self.dimensions + scorer.size:
@@ -81,13 +85,16 @@ cdef class ChainLoop:
         self.watch = watch
         self.kernel = kernel
         self.tolerance = tolerance
+        self.farthest = support(kernel, tolerance)
         self.current = current
         # The spare half keeps other threads off its cache line.
         self.candidate = np.tile(current, 2)
         self.counts = counts
         self.simulation_key = simulation_key
         self.acceptance_key = acceptance_key
+        self.screen_key = screen_key
         self.walk_key = walk_key
+        self.log_uniforms = Batch(2, independence.cycle)
         self.latent_kept = self.dimensions if keep_latent else 0
         self.summaries_kept = scorer.size if keep_summaries else 0
         self.recorded = Rows(<int>THETA + self.width + self.latent_kept + self.summaries_kept)
@@ -109,13 +116,11 @@ cdef class ChainLoop:
         cdef int64_t cycle = self.independence.cycle, per_cycle = self.independence.count
         cdef int64_t first, end, proposal, credit
         cdef int64_t until_kept = thin - counts.steps % thin
-        cdef double farthest = support(self.kernel, self.tolerance)
         with nogil:
             while counts.steps < stop and counts.simulations < budget:
                 first = counts.steps - counts.steps % cycle
                 end = min(first + cycle, stop)
-                self.independence.load(origin + first, length - first, self.scorer, farthest,
-                                       self.watch)
+                self.begin_cycle(origin + first, end - first, length - first)
                 # Each step earns per_cycle / cycle of an independence proposal.
                 proposal = (counts.steps - first) * per_cycle // cycle
                 credit = (counts.steps - first) * per_cycle % cycle
@@ -138,19 +143,25 @@ cdef class ChainLoop:
                         break
                 self.watch.spend(2 * cycle)
 
+    cdef int begin_cycle(self, int64_t first, Py_ssize_t steps, int64_t left) except -1 nogil:
+        # Draws all that does not depend on where the chain is. It has `left` steps still to take.
+        self.cycle_start = first
+        first_log_uniforms(self.acceptance_key, first, self.log_uniforms.column(0), steps)
+        if self.screen is not None:
+            first_log_uniforms(self.screen_key, first, self.log_uniforms.column(1), steps)
+        return self.independence.load(first, left, self.scorer, self.farthest, self.watch)
+
     cdef inline int independence_step(self, int64_t index, Py_ssize_t proposal) except -1 nogil:
         cdef double* theta = &self.candidate[<int>THETA]
         cdef bint ahead = self.independence.ahead, accepted = False
         # Most candidates that were scored ahead are out of reach, and need no more work.
-        if not (ahead and self.independence.distances[proposal] > support(self.kernel,
-                                                                          self.tolerance)):
+        if not (ahead and self.independence.distances[proposal] > self.farthest):
             if isnan(self.log_weight):
-                self.log_weight = self.independence.mixture.log_weight(
-                    &self.current[<int>THETA + self.width]
+                self.independence.mixture.log_weight(
+                    &self.current[<int>THETA + self.width], 1, 1, &self.log_weight
                 )
-            copy(theta, self.independence.candidates.thetas + proposal * self.width, self.width)
-            copy(theta + self.width,
-                 self.independence.candidates.latent + proposal * self.dimensions, self.dimensions)
+            self.independence.candidates.thetas.get(proposal, theta)
+            self.independence.candidates.latent.get(proposal, theta + self.width)
             accepted = self.decide(
                 index,
                 self.independence.log_weights[proposal] - self.log_weight,
@@ -180,17 +191,17 @@ cdef class ChainLoop:
                            Py_ssize_t scored_ahead) except -1 nogil:
         # Returns 1 if the chain moves to the candidate. `log_ratio` is that of the priors and
         # proposals. `scored_ahead` is the candidate's place among those, or -1.
-        cdef Rng rng = stream(self.acceptance_key, index)
+        cdef Py_ssize_t step = index - self.cycle_start
         cdef double* theta = &self.candidate[<int>THETA]
         cdef double* summaries = &self.current[0] + <int>THETA + self.width + self.dimensions
-        cdef double log_uniform = -exponential(&rng), log_screen = 0, bound, distance
+        cdef double log_screen = 0, bound, distance
         if self.screen is not None:
             # Delayed acceptance (Christen and Fox 2005): the second stage undoes the first's bias.
             self.screen.evaluate(theta, self.watch, &log_screen)
-            if -exponential(&rng) > log_screen - self.log_screen:
+            if self.log_uniforms.column(1)[step] > log_screen - self.log_screen:
                 return 0
             log_ratio -= log_screen - self.log_screen
-        bound = self.largest_distance(log_uniform, log_ratio)
+        bound = self.largest_distance(self.log_uniforms.column(0)[step], log_ratio)
 
         if scored_ahead >= 0:
             distance = self.independence.distances[scored_ahead]

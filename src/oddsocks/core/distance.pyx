@@ -1,15 +1,31 @@
 """Scaled norms, the learned distance, the Wasserstein distance and users' own."""
 cimport cython
-from libc.math cimport INFINITY, NAN, copysign, isfinite, log
+from libc.math cimport INFINITY, NAN
 
 from oddsocks.core.columns cimport vector
+from oddsocks.core.model cimport out_of_memory
 from oddsocks.core.numbers cimport all_finite, copy
+from oddsocks.core.vector.batch cimport LANES, PARTS, Batch, dot, fill
+from oddsocks.core.vector.maths cimport asinh
 
 import numpy as np
 
-cdef enum:
-    PIECE = 256  # summaries between looks at the bound
-    SHORT_ROW = 64  # up to which insertion beats taking the GIL for NumPy's sort
+
+cdef extern from *:
+    """
+    #define NPY_NO_DEPRECATED_API NPY_2_0_API_VERSION
+    #include <numpy/arrayobject.h>
+    #define od_double_sort() \
+        PyDataType_GetArrFuncs(PyArray_DescrFromType(NPY_DOUBLE))->sort[NPY_QUICKSORT]
+    """
+    ctypedef int PyArray_SortFunc(void* values, Py_ssize_t count, void* array) noexcept nogil
+    PyArray_SortFunc* od_double_sort()
+    int PyArray_ImportNumPyAPI() except -1
+
+
+# NumPy's own sort, which uses vector instructions and needs no GIL when it is called directly.
+PyArray_ImportNumPyAPI()
+cdef PyArray_SortFunc* sort_doubles = od_double_sort()
 
 
 cdef class Distance:
@@ -35,17 +51,6 @@ cdef class Distance:
         return np.asarray(distances)
 
 
-cdef bint has_failed(const double* summaries, const double* inverse_scale,
-                     Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    if all_finite(summaries, count):
-        return False
-    for i in range(count):
-        if inverse_scale[i] != 0 and not isfinite(summaries[i]):
-            return True
-    return False
-
-
 @cython.final
 cdef class ScaledNorm(Distance):
     """The norm of (summaries - observed) x inverse_scale."""
@@ -57,37 +62,53 @@ cdef class ScaledNorm(Distance):
         self.size = observed.shape[0]
 
     cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
-        return self.measure_rows(summaries, 1, bound, distance)
+        distance[0] = finished(self.norm, total_of_terms(
+            self.norm, summaries, &self.observed[0], &self.inverse_scale[0], self.size
+        ))
+        return 0
 
     cdef int measure_rows(self, const double* rows, Py_ssize_t count, double bound,
                           double* distances) except -1 nogil:
-        cdef const double* observed = &self.observed[0]
-        cdef const double* inverse_scale = &self.inverse_scale[0]
-        cdef const double* row
         cdef Norm norm = self.norm
         cdef Py_ssize_t i, j, size = self.size
-        cdef double total, ceiling = total_at(norm, bound)
+        cdef double observed, inverse_scale
+        if size >= PARTS or count == 1:
+            return Distance.measure_rows(self, rows, count, bound, distances)
+        # Short rows cannot fill a vector, so take one summary of every row at a time.
+        fill(distances, 0, count)
+        for j in range(size):
+            observed, inverse_scale = self.observed[j], self.inverse_scale[j]
+            for i in range(count):
+                distances[i] = add_term(
+                    norm, distances[i], scaled(rows[i * size + j], observed, inverse_scale)
+                )
         for i in range(count):
-            row = rows + i * size
-            total = 0
-            for j in range(size):
-                total = add_term(norm, total, scaled(row[j], observed[j], inverse_scale[j]))
-                if j % PIECE == PIECE - 1 and total > ceiling:
-                    # The rest of a long row matters only if the simulation failed there.
-                    if has_failed(row + j, inverse_scale + j, size - j):
-                        total = NAN
-                    break
-            distances[i] = norm_of(norm, total) if isfinite(total) else NAN
+            distances[i] = finished(norm, distances[i])
         return 0
 
 
-cdef double SQUARE_OVERFLOWS = 1e150
+cdef inline double total_of_terms(Norm norm, const double* row, const double* observed,
+                                  const double* inverse_scale, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t j, k = 0
+    cdef double[PARTS] parts
+    cdef double total = 0
+    if size >= PARTS:
+        fill(parts, 0, PARTS)
+        while k + PARTS <= size:
+            for j in range(<Py_ssize_t>PARTS):
+                parts[j] = add_term(
+                    norm, parts[j], scaled(row[k + j], observed[k + j], inverse_scale[k + j])
+                )
+            k += PARTS
+        for j in range(<Py_ssize_t>PARTS):
+            total = add_term(MANHATTAN if norm == EUCLIDEAN else norm, total, parts[j])
+    for j in range(k, size):
+        total = add_term(norm, total, scaled(row[j], observed[j], inverse_scale[j]))
+    return total
 
 
-cdef inline double asinh(double x) noexcept nogil:
-    # Several times quicker than the C library's, which keeps digits near 0 that no distance needs.
-    cdef double size = fabs(x)
-    return copysign(log(size + (sqrt(x * x + 1) if size < SQUARE_OVERFLOWS else size)), x)
+cdef inline double finished(Norm norm, double total) noexcept nogil:
+    return norm_of(norm, total) if total < INFINITY else NAN
 
 
 @cython.final
@@ -95,29 +116,19 @@ cdef class Sorter:
     """Puts a row's summaries in rising order, around its gaps."""
     cdef const Py_ssize_t[::1] places
     cdef double[::1] values, row
-    cdef object array
 
     def __init__(self, const double[::1] inverse_scale):
         self.places = np.flatnonzero(inverse_scale)
-        self.array = np.empty(self.places.shape[0])
-        self.values = self.array
+        self.values = np.empty(self.places.shape[0] + 1)
         self.row = np.zeros(inverse_scale.shape[0])
 
     cdef const double* sort(self, const double* summaries) except NULL nogil:
         # The result has 0 at each gap, and lasts until the next call.
-        cdef Py_ssize_t i, j, count = self.places.shape[0]
-        cdef bint short_row = count <= SHORT_ROW
-        cdef double value
+        cdef Py_ssize_t i, count = self.places.shape[0]
         for i in range(count):
-            value = summaries[self.places[i]]
-            j = i
-            while short_row and j > 0 and self.values[j - 1] > value:
-                self.values[j] = self.values[j - 1]
-                j -= 1
-            self.values[j] = value
-        if not short_row:
-            with gil:
-                self.array.sort()
+            self.values[i] = summaries[self.places[i]]
+        if sort_doubles(&self.values[0], count, NULL) < 0:
+            out_of_memory()
         for i in range(count):
             self.row[self.places[i]] = self.values[i]
         return &self.row[0]
@@ -133,12 +144,13 @@ cdef class ProjectedNorm(Distance):
     """
     cdef Norm norm
     cdef Sorter sorter
-    cdef double floor
     cdef Py_ssize_t group_count, lags
-    cdef const double[::1] centre, inverse_scale
+    cdef const double[::1] centre, inverse_scale, floors
     cdef const Py_ssize_t[::1] groups
     cdef const double[:, ::1] directions
-    cdef double[::1] u, features, observed_u, observed_features
+    cdef Py_ssize_t rows_at_once
+    cdef Batch u  # one column, which holds so many rows end to end
+    cdef double[::1] features, observed_u, observed_features
 
     def __init__(self, Norm norm, const double[::1] observed, bint sorts, const double[::1] centre,
                  const double[::1] inverse_scale, const Py_ssize_t[::1] groups,
@@ -150,75 +162,95 @@ cdef class ProjectedNorm(Distance):
             raise ValueError("the learned distance is damaged")
         self.norm = norm
         self.sorter = Sorter(inverse_scale) if sorts else None
-        self.floor = floor
+        self.floors = np.full(self.size, floor)
         self.group_count = np.max(groups) + 1
         self.lags = directions.shape[1] - 2 * self.group_count
         self.centre = centre
         self.inverse_scale = inverse_scale
         self.groups = groups
         self.directions = directions
-        self.u = np.empty(self.size)
+        self.rows_at_once = max(LANES // self.size, 1)
+        self.u = Batch(1, self.rows_at_once * self.size)
         self.features = np.empty(directions.shape[1])
-        self.describe(&observed[0])
-        self.observed_u = np.array(self.u)
+        self.compress(&observed[0], 1)
+        self.describe(self.u.data)
+        self.observed_u = vector(self.u.data, self.size)
         self.observed_features = np.array(self.features)
 
-    cdef inline int describe(self, const double* summaries) except -1 nogil:
-        cdef double* u = &self.u[0]
+    cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
+        return self.measure_rows(summaries, 1, bound, distance)
+
+    cdef int measure_rows(self, const double* rows, Py_ssize_t count, double bound,
+                          double* distances) except -1 nogil:
+        cdef Py_ssize_t i, together, first = 0
+        while first < count:
+            together = min(count - first, self.rows_at_once)
+            self.compress(rows + first * self.size, together)
+            for i in range(together):
+                distances[first + i] = self.distance_of(self.u.data + i * self.size)
+            first += together
+        return 0
+
+    cdef inline int compress(self, const double* rows, Py_ssize_t count) except -1 nogil:
+        # Sets u for each row.
+        cdef const double* centre = &self.centre[0]
+        cdef const double* inverse_scale = &self.inverse_scale[0]
+        cdef const double* row
+        cdef double* u = self.u.data
+        cdef Py_ssize_t i, j, size = self.size
+        for i in range(count):
+            row = rows + i * size if self.sorter is None else self.sorter.sort(rows + i * size)
+            for j in range(size):
+                u[i * size + j] = scaled(row[j], centre[j], inverse_scale[j])
+        for j in range(count * size):
+            u[j] = asinh(u[j])
+        return 0
+
+    cdef inline void describe(self, const double* u) noexcept nogil:
+        # Sets the features.
         cdef double* sums = &self.features[0]
         cdef double* squares = sums + self.group_count
         cdef double* products = squares + self.group_count
         cdef Py_ssize_t j, lag
-        if self.sorter is not None:
-            summaries = self.sorter.sort(summaries)
-        for j in range(self.features.shape[0]):
-            self.features[j] = 0
+        fill(sums, 0, 2 * self.group_count)
         for j in range(self.size):
-            u[j] = asinh(scaled(summaries[j], self.centre[j], self.inverse_scale[j]))
             sums[self.groups[j]] += u[j]
             squares[self.groups[j]] += u[j] * u[j]
-            for lag in range(min(self.lags, j)):
-                products[lag] += u[j] * u[j - 1 - lag]
-        return 0
+        for lag in range(self.lags):
+            products[lag] = dot(u + lag + 1, u, self.size - lag - 1)
 
-    cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
-        cdef Py_ssize_t j, k
-        cdef double coordinate, total = 0
-        self.describe(summaries)
-        for j in range(self.size):
-            total = add_term(self.norm, total, self.floor * (self.u[j] - self.observed_u[j]))
-        for j in range(self.features.shape[0]):
+    cdef inline double distance_of(self, const double* u) noexcept nogil:
+        cdef Py_ssize_t j, k, width = self.features.shape[0]
+        cdef double total = total_of_terms(self.norm, u, &self.observed_u[0], &self.floors[0],
+                                           self.size)
+        cdef double coordinate
+        self.describe(u)
+        for j in range(width):
             self.features[j] -= self.observed_features[j]
         for k in range(self.directions.shape[0]):
-            coordinate = 0
-            for j in range(self.features.shape[0]):
-                coordinate += self.directions[k, j] * self.features[j]
+            coordinate = dot(&self.directions[k, 0], &self.features[0], width)
             total = add_term(self.norm, total, coordinate)
-        distance[0] = norm_of(self.norm, total) if isfinite(total) else NAN
-        return 0
+        return finished(self.norm, total)
 
 
 @cython.final
 cdef class Wasserstein(Distance):
     """Between equally large samples on a line, the best transport pairs them in order."""
     cdef Sorter sorter
-    cdef double[::1] observed
-    cdef double factor
+    cdef double[::1] observed, factors
 
     def __init__(self, const double[::1] observed, const double[::1] inverse_scale):
         self.size = observed.shape[0]
         self.sorter = Sorter(inverse_scale)
         self.observed = np.empty(self.size)
         copy(&self.observed[0], self.sorter.sort(&observed[0]), self.size)
-        self.factor = np.max(inverse_scale) / np.count_nonzero(inverse_scale)
+        self.factors = np.full(self.size, np.max(inverse_scale) / np.count_nonzero(inverse_scale))
 
     cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
         cdef const double* ordered = self.sorter.sort(summaries)
-        cdef Py_ssize_t i
-        cdef double total = 0
-        for i in range(self.size):
-            total += fabs(ordered[i] - self.observed[i])
-        distance[0] = total * self.factor if isfinite(total) else NAN
+        distance[0] = finished(MANHATTAN, total_of_terms(
+            MANHATTAN, ordered, &self.observed[0], &self.factors[0], self.size
+        ))
         return 0
 
 

@@ -17,7 +17,8 @@ def frozen_draws(Space space not None, uint64_t key, Py_ssize_t count, uint64_t 
         for j in range(d):
             for i in range(missing):
                 z[i * d + j] = uniform(&rng) if space.flat[j] else normal(&rng)
-        space.transform(&z[0], &thetas[0], missing)
+        for i in range(missing):
+            space.transform(&z[i * d], &thetas[i * width], 1, 1)
         admitted = [i for i in range(missing) if space.admit(&thetas[i * width])]
         rounds.append(np.reshape(thetas[:missing * width], (missing, width))[admitted])
         missing -= len(admitted)

@@ -4,13 +4,13 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.candidates cimport Candidates
-from oddsocks.core.kernel cimport LIKELIHOOD, UNIFORM, Kernel, inclusive, radius, support
+from oddsocks.core.kernel cimport Kernel, draw_radii, inclusive, support
 from oddsocks.core.model cimport Watch
-from oddsocks.core.numbers cimport copy
 from oddsocks.core.particle cimport CHECKSUM, DISTANCE, INDEX, LEAST_TOLERANCE, THETA
-from oddsocks.core.random cimport Rng, Stream, exponential, stream
+from oddsocks.core.random cimport Stream
 from oddsocks.core.rows cimport Rows
 from oddsocks.core.scorer cimport Scorer
+from oddsocks.core.vector.batch cimport Batch
 
 import numpy as np
 
@@ -33,7 +33,9 @@ cdef class ImportanceLoop:
     cdef uint64_t simulation_key, acceptance_key
     cdef double bound, tolerance
     cdef Py_ssize_t hits, latent_kept, summaries_kept
-    cdef double[::1] distances
+    cdef Batch radii, distances  # one column each, with an entry for each candidate of a batch
+    cdef Py_ssize_t[::1] near
+    cdef double[::1] theta
 
     def __init__(self, Candidates candidates not None, Scorer scorer not None, Watch watch not None,
                  *, Kernel kernel, double bound, double tolerance, double closest,
@@ -50,7 +52,10 @@ cdef class ImportanceLoop:
         self.acceptance_key = acceptance_key
         self.latent_kept = candidates.dimensions if keep_latent else 0
         self.summaries_kept = scorer.size if keep_summaries else 0
-        self.distances = np.empty(candidates.batch)
+        self.radii = Batch(1, candidates.batch)
+        self.distances = Batch(1, candidates.batch)
+        self.near = np.empty(candidates.batch, np.intp)
+        self.theta = np.empty(candidates.width + 8)  # keeps other threads off its cache line
         self.accepted = Rows(<int>THETA + candidates.width + self.latent_kept + self.summaries_kept)
         self.failed = Rows(1 + candidates.width)
 
@@ -66,67 +71,64 @@ cdef class ImportanceLoop:
                 first = self.index - (self.index - origin) % self.candidates.batch
                 end = min(first + self.candidates.batch, stop)
                 self.candidates.load(first, self.watch)
+                draw_radii(self.kernel, self.acceptance_key, first, self.radii.data, end - first)
                 if self.scorer.batched:
                     self.try_together(first, end)
                 else:
                     self.try_in_turn(first, end, hits_wanted)
 
     cdef int try_in_turn(self, int64_t first, int64_t end, Py_ssize_t hits_wanted) except -1 nogil:
-        cdef double distance, stretch
+        cdef double distance
         cdef Py_ssize_t place
         while self.index < end and self.hits < hits_wanted:
             place = self.index - first
-            stretch = self.stretch(self.index)
+            self.candidates.thetas.get(place, &self.theta[0])
             self.scorer.score(
                 Stream(self.simulation_key, self.index),
-                self.candidates.thetas + place * self.candidates.width,
-                max(inclusive(self.bound * stretch), self.closest),
+                &self.theta[0],
+                max(inclusive(self.bound * self.radii.data[place]), self.closest),
                 self.watch,
                 &distance,
             )
-            self.decide(self.index, place, 0, distance, stretch)
+            self.decide(self.index, place, 0, distance)
             self.index += 1
             self.watch.spend(1)
         return 0
 
     cdef int try_together(self, int64_t first, int64_t end) except -1 nogil:
-        cdef Py_ssize_t i, skipped = self.index - first, count = end - self.index
-        cdef double* distances = &self.distances[0]
-        cdef double farthest = max(support(self.kernel, self.bound), self.closest)
+        cdef Py_ssize_t i, skipped = self.index - first, count = end - self.index, found = 0
+        cdef const double* radii = self.radii.data + skipped
+        cdef double* distances = self.distances.data
+        cdef Py_ssize_t* near = &self.near[0]
+        cdef double bound = inclusive(self.bound), closest = self.closest
         self.scorer.score_batch(
             Stream(self.simulation_key, self.index),
-            self.candidates.thetas + skipped * self.candidates.width,
+            self.candidates.thetas.data + skipped,
+            self.candidates.thetas.stride,
             count,
-            farthest,
+            max(support(self.kernel, self.bound), closest),
             self.watch,
             distances,
         )
+        # Lists those that need a closer look, with no branch to mispredict.
         for i in range(count):
-            if not distances[i] > farthest:
-                self.decide(self.index + i, skipped + i, i, distances[i],
-                            self.stretch(self.index + i))
+            near[found] = i
+            found += not distances[i] > max(bound * radii[i], closest)
+        for i in range(found):
+            self.decide(self.index + near[i], skipped + near[i], near[i], distances[near[i]])
         self.index = end
         return self.watch.spend(count)
 
-    cdef inline double stretch(self, int64_t index) noexcept nogil:
-        # The acceptance uniform, as the largest distance that it accepts at a tolerance of 1.
-        cdef Rng rng
-        if self.kernel == UNIFORM or self.kernel == LIKELIHOOD:
-            return 1
-        rng = stream(self.acceptance_key, index)
-        return radius(self.kernel, -exponential(&rng))
-
     cdef inline int decide(self, int64_t index, Py_ssize_t place, Py_ssize_t scored,
-                           double distance, double stretch) except -1 nogil:
-        # `place` is the candidate's row in its batch, and `scored` that in the scorer's last call.
+                           double distance) except -1 nogil:
+        # `place` is the candidate's in its batch, and `scored` that in the scorer's last call.
         cdef Py_ssize_t width = self.candidates.width
-        cdef const double* theta = self.candidates.thetas + place * width
-        cdef double least_tolerance = distance if stretch == 1 else distance / stretch
+        cdef double least_tolerance = distance / self.radii.data[place]
         cdef double* row
         if isnan(distance):
             row = self.failed.extend(1)
             row[0] = index
-            copy(row + 1, theta, width)
+            self.candidates.thetas.get(place, row + 1)
             return 0
         self.closest = min(distance, self.closest)
         if not least_tolerance <= inclusive(self.bound) or distance == INFINITY:
@@ -136,9 +138,9 @@ cdef class ImportanceLoop:
         row[<int>INDEX] = index
         row[<int>DISTANCE] = distance
         row[<int>LEAST_TOLERANCE] = least_tolerance
-        copy(row + <int>THETA, theta, width)
-        copy(row + <int>THETA + width, self.candidates.latent + place * self.latent_kept,
-             self.latent_kept)
+        self.candidates.thetas.get(place, row + <int>THETA)
+        if self.latent_kept:
+            self.candidates.latent.get(place, row + <int>THETA + width)
         row[<int>CHECKSUM] = self.scorer.record(
             scored, row + <int>THETA + width + self.latent_kept, self.summaries_kept
         )

@@ -8,6 +8,7 @@ from oddsocks.core.candidates cimport Candidates
 from oddsocks.core.mixture cimport Mixture
 from oddsocks.core.model cimport Watch
 from oddsocks.core.scorer cimport Scorer
+from oddsocks.core.vector.batch cimport Batch
 
 
 cdef class IndependenceProposals:
@@ -17,8 +18,11 @@ cdef class IndependenceProposals:
     cdef bint ahead
     cdef uint64_t batch_key
     # One entry a proposal of the latest cycle. The log weight is log(prior / proposal). When
-    # scoring ahead, only the distance is set for a proposal that lies beyond the bound.
-    cdef double[::1] log_weights, distances, checksums
+    # scoring ahead, a proposal that lies beyond the bound has no checksum or summaries.
+    cdef Batch room
+    cdef double* log_weights
+    cdef double* distances
+    cdef double* checksums
     cdef double[:, ::1] summaries
 
     # For the cycle that begins at simulation `first`, of which `steps` will be taken.

@@ -18,8 +18,11 @@ cdef class IndependenceProposals:
         self.cycle = cycle
         self.ahead = ahead
         self.batch_key = batch_key
-        self.log_weights, self.distances, self.checksums = np.empty((3, count + 1))
-        self.summaries = np.empty((count if ahead else 0, summaries))
+        self.room = Batch(3, count)
+        self.log_weights = self.room.column(0)
+        self.distances = self.room.column(1)
+        self.checksums = self.room.column(2)
+        self.summaries = np.empty((count if ahead else 0, summaries + 1))
 
     cdef int load(self, int64_t first, int64_t steps, Scorer scorer, double bound,
                   Watch watch) except -1 nogil:
@@ -27,15 +30,14 @@ cdef class IndependenceProposals:
         if needed == 0:
             return 0
         self.candidates.load(first, watch)
-        if self.ahead:
-            scorer.score_batch(Stream(self.batch_key, first), self.candidates.thetas, needed, bound,
-                               watch, &self.distances[0])
-        for i in range(needed):
-            if self.ahead:
-                if not self.distances[i] <= bound:
-                    continue
-                self.checksums[i] = scorer.record(i, &self.summaries[i, 0], scorer.size)
-            self.log_weights[i] = self.mixture.log_weight(
-                self.candidates.latent + i * self.candidates.dimensions
-            )
+        self.mixture.log_weight(self.candidates.latent.data, self.candidates.latent.stride, needed,
+                                self.log_weights)
+        if not self.ahead:
+            return 0
+        scorer.score_batch(Stream(self.batch_key, first), self.candidates.thetas.data,
+                           self.candidates.thetas.stride, needed, bound, watch, self.distances)
+        if scorer.size:
+            for i in range(needed):
+                if self.distances[i] <= bound:
+                    self.checksums[i] = scorer.record(i, &self.summaries[i, 0], scorer.size)
         return 0

@@ -1,9 +1,18 @@
 # How a distance d scores at tolerance h. A likelihood is one more kernel, on d = -log L.
-from libc.math cimport INFINITY, exp, log, sqrt
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int64_t, uint64_t
+
+from oddsocks.core.vector.maths cimport exp, log
 
 
 cpdef enum Kernel:
     UNIFORM, GAUSSIAN, EPANECHNIKOV, TRIANGULAR, LIKELIHOOD
+
+
+# For each of `count` simulations from `first` on, its acceptance uniform as the largest distance
+# that it accepts at a tolerance of 1.
+cdef void draw_radii(Kernel kernel, uint64_t key, int64_t first, double* radii,
+                     Py_ssize_t count) noexcept nogil
 
 
 cdef inline double inclusive(double bound) noexcept nogil:
@@ -33,4 +42,4 @@ cdef inline double radius(Kernel kernel, double log_level) noexcept nogil:
 
 cdef inline double support(Kernel kernel, double h) noexcept nogil:
     # No greater distance is accepted, whatever the acceptance uniform.
-    return INFINITY if kernel == GAUSSIAN and h > 0 else inclusive(h)
+    return INFINITY if kernel == LIKELIHOOD or kernel == GAUSSIAN and h > 0 else inclusive(h)

@@ -3,6 +3,8 @@
 from oddsocks.core.model cimport Watch
 from oddsocks.core.prior cimport Space
 from oddsocks.core.random cimport Rng
+from oddsocks.core.vector.batch cimport Batch
+from oddsocks.core.vector.streams cimport Streams
 
 
 ctypedef struct Component:
@@ -10,23 +12,24 @@ ctypedef struct Component:
     const Py_ssize_t* active
     const double* mean
     const double* root  # of the covariance: lower triangular, by rows
-    const double* inverse_diagonal  # of the root
     double cumulative_share
     double log_scale  # of its share and its density's constant, against the prior's
 
 
 cdef class Mixture:
     cdef Space space
-    cdef Py_ssize_t count
+    cdef Py_ssize_t count  # of the Gaussians. The prior follows them, as a component of size 0
     cdef Component* components
     cdef double log_prior_share
-    cdef double[::1] white
     cdef list owned
+    cdef unsigned char[:, ::1] uniform  # for each component, the coordinates that it leaves flat
+    cdef Py_ssize_t[::1] ends
+    cdef Streams streams
+    cdef Batch white, scratch, row
 
-    # A draw may fall outside the prior.
-    cdef void draw(self, Rng* rng, double* z) noexcept nogil
-    # log(prior / proposal) at a point within the flat coordinates' range.
-    cdef double log_weight(self, const double* z) noexcept nogil
-    # `count` rows of z and theta from the proposal cut to the prior. Returns the draws it took.
-    cdef Py_ssize_t fill(self, Rng* rng, double* z, double* theta, Py_ssize_t count,
-                         Watch watch) except -1 nogil
+    # log(prior / proposal) at each point of a batch, which the prior holds.
+    cdef void log_weight(self, const double* z, Py_ssize_t stride, Py_ssize_t count,
+                         double* log_weights) noexcept nogil
+    # A batch of z and theta from the proposal cut to the prior. Returns the draws that it took.
+    cdef Py_ssize_t draw(self, Rng* rng, double* z, double* theta, Py_ssize_t stride,
+                         Py_ssize_t count, Watch watch) except -1 nogil

@@ -27,10 +27,10 @@ cdef class Simulator:
     cdef readonly Py_ssize_t size  # outputs of one simulation
     cdef readonly bint batched
 
-    # For a batched model, in place of `simulate`: the outputs for `count` rows of `width`
-    # parameters, whose indices run on from `index`. They last until the next call.
+    # For a batched model, in place of `simulate`: a row of outputs for each point of a batch
+    # (vector/batch.pxd), whose indices run on from `index`. They last until the next call.
     cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
-                                      Py_ssize_t width, Py_ssize_t count,
+                                      Py_ssize_t stride, Py_ssize_t count,
                                       Watch watch) except NULL nogil
     # Writes `size` outputs, drawing from `rng` alone. Stopping early must not change them.
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
@@ -39,6 +39,11 @@ cdef class Simulator:
 
 # Of the observation that it was built with.
 cdef class Likelihood:
+    cdef readonly bint batched  # whether it has `evaluate_batch`
+
+    # Sets `values` for each point of a batch, as `evaluate` would.
+    cdef int evaluate_batch(self, const double* thetas, Py_ssize_t stride, Py_ssize_t count,
+                            double* values) except -1 nogil
     # Sets `value` to the log of the likelihood, or of an unbiased estimate that draws from
     # `source` alone. It may give -inf for any value below `least`.
     cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,

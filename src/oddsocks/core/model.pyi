@@ -19,6 +19,7 @@ class Simulator:
 
 @disjoint_base
 class Likelihood:
+    batched: bool
     def run(self, thetas: np.ndarray, key: int = ...) -> np.ndarray: ...
 
 @disjoint_base

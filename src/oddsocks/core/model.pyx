@@ -48,7 +48,7 @@ cdef int check_interrupts(bint cancelled) except -1 with gil:
 
 cdef class Simulator:
     cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
-                                      Py_ssize_t width, Py_ssize_t count,
+                                      Py_ssize_t stride, Py_ssize_t count,
                                       Watch watch) except NULL nogil:
         with gil:
             raise NotImplementedError
@@ -68,11 +68,10 @@ cdef class Simulator:
         cdef double[:, ::1] outputs = np.empty((count, self.size))
         cdef Rng rng
         cdef const double* batch
+        cdef const double[:, ::1] columns = np.transpose(thetas).copy() if self.batched else None
         with nogil:
             if self.batched:
-                batch = self.simulate_batch(
-                    key, indices[0], &thetas[0, 0], thetas.shape[1], count, watch
-                )
+                batch = self.simulate_batch(key, indices[0], &columns[0, 0], count, count, watch)
                 memcpy(&outputs[0, 0], batch, count * self.size * sizeof(double))
             else:
                 for i in range(count):
@@ -83,6 +82,11 @@ cdef class Simulator:
 
 
 cdef class Likelihood:
+    cdef int evaluate_batch(self, const double* thetas, Py_ssize_t stride, Py_ssize_t count,
+                            double* values) except -1 nogil:
+        with gil:
+            raise NotImplementedError
+
     cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
                       double* value) except -1 nogil:
         with gil:

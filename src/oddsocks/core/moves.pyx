@@ -102,7 +102,7 @@ cdef int check_shapes(Space space, const double[:, ::1] axes, const double[::1] 
 
 cdef inline int complete_from_latent(Space space, double* candidate) except -1 nogil:
     cdef double* theta = candidate + <int>THETA
-    space.transform(theta + space.width, theta, 1)
+    space.transform(theta + space.width, theta, 1, 1)
     return space.admit(theta)
 
 

@@ -2,8 +2,8 @@
 # either flat on (0, 1) or standard normal. Quantile functions map it to the parameters, theta.
 # Bounds, whole numbers, scales and heavy tails all vanish in that map.
 #
-# These objects never change once built, so threads share them. Arrays hold one point a row.
-from oddsocks.core.random cimport Rng
+# These objects never change once built, so threads share them. A function with a `stride` takes the
+# columns of a batch (vector/batch.pxd), and any other takes one point.
 
 
 # One distribution of the prior.
@@ -14,8 +14,8 @@ cdef class Factor:
     cdef object rebuild  # the call that made it, which is what a pickle holds
 
     # A value that cannot be represented becomes NaN.
-    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil
     # Up to a constant.
     cdef double log_density(self, const double* theta) except? -1
 
@@ -28,12 +28,14 @@ cdef class Space:
     cdef tuple owned, rules
     cdef void** factors
 
-    cdef void draw(self, Rng* source, double* z, Py_ssize_t count) noexcept nogil
     # Up to a constant, and -inf outside the flat coordinates' range.
     cdef double log_latent(self, const double* z) noexcept nogil
-    cdef int transform(self, const double* z, double* theta, Py_ssize_t count) except -1 nogil
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil
     # 1 if the prior holds theta, whose derived values are then filled in, else 0.
     cdef int admit(self, double* theta) except -1 nogil
-    # A quick test for the usual case. On False, ask `admit` about each row.
-    cdef bint admits_all(self, const double* thetas, Py_ssize_t count) noexcept nogil
+    # Sets `held` to 1 for each point that the prior holds, as `admit` does, and else to 0.
+    # `row` is room for one theta.
+    cdef int admit_batch(self, const double* z, double* theta, Py_ssize_t stride, Py_ssize_t count,
+                         double* held, double* row) except -1 nogil
     cdef double log_density(self, const double* theta) except? -1

@@ -2,12 +2,13 @@
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from cpython.object cimport PyObject_Call
-from libc.math cimport INFINITY, NAN, exp, fabs, floor, isnan, log
+from libc.math cimport INFINITY, NAN, fabs, floor, isnan, log
 
 from oddsocks.core.columns cimport Columns
 from oddsocks.core.numbers cimport all_finite
 from oddsocks.core.polyline cimport Polyline, last_at_most
-from oddsocks.core.random cimport normal, uniform
+from oddsocks.core.vector.batch cimport add_columns, copy_point, fill
+from oddsocks.core.vector.maths cimport clamp, exp
 
 from functools import partial
 
@@ -31,8 +32,8 @@ cdef class Factor:
     def __reduce__(self):
         return self.rebuild, ()
 
-    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil:
         with gil:
             raise NotImplementedError
 
@@ -53,14 +54,16 @@ cdef class LocationScale(Factor):
         self.logarithmic = logarithmic
         self.whole = whole
 
-    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t i
-        cdef double step
+        cdef double shift = self.shift, scale = self.scale
+        cdef bint whole = self.whole
         for i in range(count):
-            step = self.scale * z[i * z_step]
-            step = self.shift + (floor(step) if self.whole else step)
-            theta[i * theta_step] = exp(step) if self.logarithmic else step
+            theta[i] = shift + (floor(scale * z[i]) if whole else scale * z[i])
+        if self.logarithmic:
+            for i in range(count):
+                theta[i] = exp(theta[i])
         return 0
 
     cdef double log_density(self, const double* theta) except? -1:
@@ -90,31 +93,27 @@ cdef class QuantileTable(Factor):
         self.low, self.high = support
         self.polyline = polyline
 
-    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil:
+        cdef const double* quintics = &self.quintics[0, 0]
+        cdef double cells = self.quintics.shape[0], cells_a_unit = self.cells_a_unit
+        cdef double t, low = self.low, high = self.high
         cdef Py_ssize_t i, cell
-        cdef double t, value
-        cdef bint missed = False
+        # Only the second loop reads the table, so the others can be vectorised.
         for i in range(count):
-            t = (z[i * z_step] + REACH) * self.cells_a_unit
-            value = NAN
-            if 0 <= t < self.quintics.shape[0]:
-                cell = <Py_ssize_t>t
-                value = quintic(&self.quintics[cell, 0], t - cell)
-                value = self.low if value < self.low else value
-                value = self.high if value > self.high else value
-            theta[i * theta_step] = value
-            missed |= value != value
-        if missed:
-            self.fill_missed(z, z_step, theta, theta_step, count)
+            t = (z[i] + REACH) * cells_a_unit
+            theta[i] = t if (0 <= t) & (t < cells) else 0.0
+        for i in range(count):
+            cell = <Py_ssize_t>theta[i]
+            theta[i] = quintic(quintics + 6 * cell, theta[i] - cell)
+        for i in range(count):
+            t = (z[i] + REACH) * cells_a_unit
+            theta[i] = clamp(theta[i], low, high) if (0 <= t) & (t < cells) else NAN
+        if not all_finite(theta, count):
+            for i in range(count):
+                if isnan(theta[i]):
+                    theta[i] = self.polyline.value(z[i])
         return 0
-
-    cdef void fill_missed(self, const double* z, Py_ssize_t z_step, double* theta,
-                          Py_ssize_t theta_step, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t i
-        for i in range(count):
-            if isnan(theta[i * theta_step]):
-                theta[i * theta_step] = self.polyline.value(z[i * z_step])
 
     cdef double log_density(self, const double* theta) except? -1:
         # The normal density of z over the slope of the quantile function.
@@ -146,7 +145,7 @@ cdef class DiscreteTable(Factor):
     Far out in a wide distribution a step spans several whole numbers of equal mass.
     """
     cdef const double[::1] edges, values, spans, log_masses
-    cdef const Py_ssize_t[::1] guide
+    cdef const int[::1] guide
 
     def __init__(self, edges, values, spans, log_masses):
         self.edges = edges
@@ -155,21 +154,30 @@ cdef class DiscreteTable(Factor):
         self.log_masses = log_masses
         grid = np.arange(-REACH * GUIDES, REACH * GUIDES + 1) / <double>GUIDES
         grid[0], grid[len(grid) - 1] = -INFINITY, INFINITY
-        self.guide = np.searchsorted(edges[:len(values)], grid, "right") - 1
+        self.guide = np.searchsorted(edges[:len(values)], grid, "right").astype(np.intc) - 1
 
-    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil:
+        cdef const double* edges = &self.edges[0]
+        cdef const double* values = &self.values[0]
+        cdef const double* spans = &self.spans[0]
+        cdef const int* guide = &self.guide[0]
         cdef Py_ssize_t i, cell, step
-        cdef double x, within
+        cdef double within
+        for i in range(count):  # theta holds each point's cell for now
+            theta[i] = min(max(0.0, (z[i] + REACH) * GUIDES), 2.0 * REACH * GUIDES - 1)
         for i in range(count):
-            x = z[i * z_step]
-            cell = <Py_ssize_t>min(max((x + REACH) * GUIDES, 0.0), 2.0 * REACH * GUIDES - 1)
-            step = last_at_most(&self.edges[0], self.guide[cell], self.guide[cell + 1], x)
-            theta[i * theta_step] = self.values[step]
-            if self.spans[step] > 1:
-                within = (x - self.edges[step]) / (self.edges[step + 1] - self.edges[step])
+            cell = <Py_ssize_t>theta[i]
+            step = guide[cell]
+            if guide[cell + 1] > step + 1:
+                step = last_at_most(edges, step, guide[cell + 1], z[i])
+            else:  # no search, and so no branch to mispredict
+                step += (step < guide[cell + 1]) & (edges[step + 1] <= z[i])
+            theta[i] = values[step]
+            if spans[step] > 1:
+                within = (z[i] - edges[step]) / (edges[step + 1] - edges[step])
                 if within < 1:
-                    theta[i * theta_step] += floor(within * self.spans[step])
+                    theta[i] += floor(within * spans[step])
         return 0
 
     cdef double log_density(self, const double* theta) except? -1:
@@ -183,23 +191,23 @@ cdef class Affine(Factor):
     """mean + root z: a multivariate normal or, with no columns in `root`, fixed numbers."""
     cdef const double[::1] mean
     cdef const double[:, ::1] root, inverse
+    cdef const Py_ssize_t[::1] coordinates
 
     def __init__(self, mean, root):
         self.mean = mean
         self.root = np.ascontiguousarray(root)
         self.inverse = np.ascontiguousarray(np.linalg.pinv(root) if root.size else root.T)
         self.width, self.dimensions = root.shape
+        self.coordinates = np.arange(self.dimensions)
 
-    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t i, j, k
-        cdef double value
-        for i in range(count):
-            for j in range(self.width):
-                value = self.mean[j]
-                for k in range(self.dimensions):
-                    value += self.root[j, k] * z[i * z_step + k]
-                theta[i * theta_step + j] = value
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil:
+        cdef Py_ssize_t j
+        for j in range(self.width):
+            fill(theta + j * stride, self.mean[j], count)
+            if self.dimensions:
+                add_columns(theta + j * stride, z, stride, &self.coordinates[0], &self.root[j, 0],
+                            self.dimensions, count)
         return 0
 
     cdef double log_density(self, const double* theta) except? -1:
@@ -224,18 +232,16 @@ cdef class Dirichlet(Factor):
         self.width = len(alpha)
         self.dimensions = len(shares)
 
-    cdef int transform(self, const double* z, Py_ssize_t z_step, double* theta,
-                       Py_ssize_t theta_step, Py_ssize_t count) except -1 nogil:
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t i, j
-        cdef double left
+        cdef double* left = theta + self.dimensions * stride
+        self.shares.transform(z, theta, stride, count)
+        fill(left, 1, count)
         for j in range(self.dimensions):
-            (<Factor>self.shares.factors[j]).transform(z + j, z_step, theta + j, theta_step, count)
-        for i in range(count):
-            left = 1
-            for j in range(self.dimensions):
-                theta[i * theta_step + j] *= left
-                left -= theta[i * theta_step + j]
-            theta[i * theta_step + self.dimensions] = left
+            for i in range(count):
+                theta[j * stride + i] *= left[i]
+                left[i] -= theta[j * stride + i]
         return 0
 
     cdef double log_density(self, const double* theta) except? -1:
@@ -276,18 +282,6 @@ cdef class Space:
     def __dealloc__(self):
         PyMem_Free(self.factors)
 
-    cdef void draw(self, Rng* source, double* z, Py_ssize_t count) noexcept nogil:
-        cdef Py_ssize_t i, j, step = self.dimensions
-        cdef Rng rng = source[0]
-        for j in range(step):
-            if self.flat[j]:
-                for i in range(count):
-                    z[i * step + j] = uniform(&rng)
-            else:
-                for i in range(count):
-                    z[i * step + j] = normal(&rng)
-        source[0] = rng
-
     cdef double log_latent(self, const double* z) noexcept nogil:
         cdef Py_ssize_t j
         cdef double total = 0
@@ -298,16 +292,32 @@ cdef class Space:
                 return -INFINITY
         return total
 
-    cdef int transform(self, const double* z, double* theta, Py_ssize_t count) except -1 nogil:
+    cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
+                       Py_ssize_t count) except -1 nogil:
         cdef Py_ssize_t i
         for i in range(self.factor_count):
-            (<Factor>self.factors[i]).transform(z, self.dimensions, theta, self.width, count)
-            z += (<Factor>self.factors[i]).dimensions
-            theta += (<Factor>self.factors[i]).width
+            (<Factor>self.factors[i]).transform(z, theta, stride, count)
+            z += (<Factor>self.factors[i]).dimensions * stride
+            theta += (<Factor>self.factors[i]).width * stride
         return 0
 
-    cdef bint admits_all(self, const double* thetas, Py_ssize_t count) noexcept nogil:
-        return self.rules is None and all_finite(thetas, count * self.width)
+    cdef int admit_batch(self, const double* z, double* theta, Py_ssize_t stride, Py_ssize_t count,
+                         double* held, double* row) except -1 nogil:
+        cdef Py_ssize_t i, j
+        fill(held, 1, count)
+        for j in range(self.dimensions):
+            if self.flat[j]:
+                refuse_outside(z + j * stride, 0, 1, held, count)
+        for j in range(self.drawn):
+            refuse_outside(theta + j * stride, -INFINITY, INFINITY, held, count)
+        if self.rules is None:
+            return 0
+        for i in range(count):
+            if held[i]:
+                copy_point(row, 1, theta + i, stride, self.drawn)
+                held[i] = apply_rules(self, row)
+                copy_point(theta + i, stride, row, 1, self.width)
+        return 0
 
     cdef int admit(self, double* theta) except -1 nogil:
         if not all_finite(theta, self.drawn):
@@ -324,10 +334,12 @@ cdef class Space:
 
     def values(self, const double[:, ::1] z):
         """The parameters at each latent point, without derived values."""
-        thetas = np.zeros((z.shape[0], self.width))
-        cdef double[:, ::1] view = thetas
-        self.transform(&z[0, 0], &view[0, 0], z.shape[0])
-        return thetas
+        if z.shape[1] != self.dimensions:
+            raise ValueError(f"expected {self.dimensions} coordinates, not {z.shape[1]}")
+        cdef const double[:, ::1] columns = np.ascontiguousarray(np.transpose(z))
+        cdef double[:, ::1] thetas = np.zeros((self.width, z.shape[0]))
+        self.transform(&columns[0, 0], &thetas[0, 0], z.shape[0], z.shape[0])
+        return np.ascontiguousarray(np.transpose(thetas))
 
     def holds(self, double[:, ::1] thetas):
         """Whether the prior holds each row. Derived values are filled in."""
@@ -336,6 +348,13 @@ cdef class Space:
             self.log_density(&thetas[i, 0]) > -INFINITY and self.admit(&thetas[i, 0]) == 1
             for i in range(thetas.shape[0])
         ], bool)
+
+
+cdef inline void refuse_outside(const double* column, double low, double high, double* held,
+                                Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        held[i] = held[i] if (low < column[i]) & (column[i] < high) else 0.0
 
 
 cdef int apply_rules(Space space, double* theta) except -1 with gil:

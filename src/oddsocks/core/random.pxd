@@ -4,6 +4,8 @@
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 
+from oddsocks.core.vector.maths cimport bits_of, from_bits
+
 
 cdef extern from "portable.h" nogil:
     uint64_t next_digit "od_next_digit"(uint64_t* word, uint64_t base)
@@ -58,8 +60,8 @@ cdef inline uint64_t bits(Rng* rng) noexcept nogil:
 
 
 cdef inline double uniform(Rng* rng) noexcept nogil:
-    # Strictly between 0 and 1.
-    return (<int64_t>(bits(rng) >> 12) + 0.5) * (1.0 / 4503599627370496.0)
+    # (k + 1/2) / 2^52 for 52 random bits k, and so strictly between 0 and 1.
+    return from_bits(bits(rng) >> 12 | bits_of(1)) - (1 - 0.5 / 4503599627370496.0)
 
 
 cdef inline int64_t below(Rng* rng, int64_t count) noexcept nogil:
@@ -69,7 +71,11 @@ cdef inline int64_t below(Rng* rng, int64_t count) noexcept nogil:
 
 
 cdef inline double normal(Rng* rng) noexcept nogil:
-    cdef uint64_t word = bits(rng)
+    return normal_from(bits(rng), rng)
+
+
+cdef inline double normal_from(uint64_t word, Rng* rng) noexcept nogil:
+    # One random word is nearly always enough. Any others come from `rng`.
     cdef int layer = word & 255
     cdef double x = (<int64_t>word >> 11) * (1.0 / 4503599627370496.0) * normal_edges[layer]
     cdef Rng copy  # only this copy's address escapes, so the caller's stream stays in registers

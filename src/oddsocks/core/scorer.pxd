@@ -12,9 +12,10 @@ cdef class Scorer:
 
     cdef int score(self, Stream source, const double* theta, double bound, Watch watch,
                    double* distance) except -1 nogil
-    # For `count` rows of parameters, whose indices run on from that of `first`.
-    cdef int score_batch(self, Stream first, const double* thetas, Py_ssize_t count, double bound,
-                         Watch watch, double* distances) except -1 nogil
-    # Copies the first `count` summaries of row `i` of the latest call, whose distance was finite.
+    # For each point of a batch (vector/batch.pxd), whose indices run on from that of `first`.
+    cdef int score_batch(self, Stream first, const double* thetas, Py_ssize_t stride,
+                         Py_ssize_t count, double bound, Watch watch,
+                         double* distances) except -1 nogil
+    # Copies the first `count` summaries of point `i` of the latest call, whose distance was finite.
     # Returns the checksum of its outputs.
     cdef double record(self, Py_ssize_t i, double* summaries, Py_ssize_t count) noexcept nogil

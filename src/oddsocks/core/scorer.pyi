@@ -26,7 +26,6 @@ class DistanceScorer(Scorer):
         summary: Summary | None,
         distance: Distance,
         early_stop: EarlyStop | None,
-        width: int,
     ) -> None: ...
 
 def checksums(outputs: np.ndarray) -> np.ndarray: ...

@@ -18,8 +18,9 @@ cdef class Scorer:
         with gil:
             raise NotImplementedError
 
-    cdef int score_batch(self, Stream first, const double* thetas, Py_ssize_t count, double bound,
-                         Watch watch, double* distances) except -1 nogil:
+    cdef int score_batch(self, Stream first, const double* thetas, Py_ssize_t stride,
+                         Py_ssize_t count, double bound, Watch watch,
+                         double* distances) except -1 nogil:
         with gil:
             raise NotImplementedError
 
@@ -33,38 +34,47 @@ cdef class LikelihoodScorer(Scorer):
 
     def __init__(self, Likelihood likelihood not None):
         self.likelihood = likelihood
+        self.batched = likelihood.batched
 
     cdef int score(self, Stream source, const double* theta, double bound, Watch watch,
                    double* distance) except -1 nogil:
         cdef double value
         self.likelihood.evaluate(source, theta, -bound, watch, &value)
-        distance[0] = -value if value < INFINITY else NAN
+        distance[0] = as_distance(value)
         return 0
+
+    cdef int score_batch(self, Stream first, const double* thetas, Py_ssize_t stride,
+                         Py_ssize_t count, double bound, Watch watch,
+                         double* distances) except -1 nogil:
+        cdef Py_ssize_t i
+        self.likelihood.evaluate_batch(thetas, stride, count, distances)
+        for i in range(count):
+            distances[i] = as_distance(distances[i])
+        return 0
+
+
+cdef inline double as_distance(double log_likelihood) noexcept nogil:
+    return -log_likelihood if log_likelihood < INFINITY else NAN
 
 
 @cython.final
 cdef class DistanceScorer(Scorer):
-    """Simulates, summarises and measures.
-
-    Without a `summary` the outputs are the summaries. `width` is that of a row of parameters.
-    """
+    """Simulates, summarises and measures. Without a `summary` the outputs are the summaries."""
     cdef Simulator simulator
     cdef Summary summary
     cdef Distance distance
     cdef EarlyStop early_stop
-    cdef Py_ssize_t width
     cdef double[::1] output_space
     cdef Rows summary_space
     cdef const double* outputs  # of the latest call
     cdef const double* summaries
 
     def __init__(self, Simulator simulator not None, Summary summary, Distance distance not None,
-                 EarlyStop early_stop, Py_ssize_t width):
+                 EarlyStop early_stop):
         self.simulator = simulator
         self.summary = summary
         self.distance = distance
         self.early_stop = early_stop
-        self.width = width
         self.size = distance.size
         self.batched = simulator.batched
         self.output_space = np.empty(simulator.size + 8)  # keeps other threads off its cache line
@@ -74,7 +84,7 @@ cdef class DistanceScorer(Scorer):
                    double* distance) except -1 nogil:
         cdef Rng rng
         if self.batched:
-            return self.score_batch(source, theta, 1, bound, watch, distance)
+            return self.score_batch(source, theta, 1, 1, bound, watch, distance)
         rng = stream(source.key, source.index)
         if self.early_stop is None:
             self.simulator.simulate(&rng, theta, &self.output_space[0], watch)
@@ -86,10 +96,11 @@ cdef class DistanceScorer(Scorer):
                 return 0
         return self.measure(&self.output_space[0], 1, bound, distance)
 
-    cdef int score_batch(self, Stream first, const double* thetas, Py_ssize_t count, double bound,
-                         Watch watch, double* distances) except -1 nogil:
+    cdef int score_batch(self, Stream first, const double* thetas, Py_ssize_t stride,
+                         Py_ssize_t count, double bound, Watch watch,
+                         double* distances) except -1 nogil:
         cdef const double* outputs = self.simulator.simulate_batch(
-            first.key, first.index, thetas, self.width, count, watch
+            first.key, first.index, thetas, stride, count, watch
         )
         return self.measure(outputs, count, bound, distances)
 

@@ -20,6 +20,7 @@ class Purpose(StrEnum):
     FIT = "fit"
     CANDIDATES = "candidates"
     ACCEPTANCE = "acceptance"
+    SCREENING = "screening"
     RANDOM_WALK = "random walk"
     INDEPENDENCE = "independence proposals"
     INDEPENDENCE_BATCH = "independence proposals, simulated together"

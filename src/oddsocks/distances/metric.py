@@ -144,8 +144,8 @@ class Metric:
             return np.sort(summaries, axis=1) - np.sort(self.observed[self.present])
         return summaries - self.observed[self.present]
 
-    def scorer(self, simulator: Simulator, scaling: Scaling, width: int) -> DistanceScorer:
-        """For one thread. `width` is that of a row of parameters."""
+    def scorer(self, simulator: Simulator, scaling: Scaling) -> DistanceScorer:
+        """For one thread."""
         summary = self._compile_summary()
         distance = self.compile_distance(scaling, self.observed)
         early_stop = None
@@ -155,7 +155,7 @@ class Metric:
             and isinstance(distance, ScaledNorm)
         ):
             early_stop = EarlyStop(summary, distance)
-        return DistanceScorer(simulator, summary, distance, early_stop, width)
+        return DistanceScorer(simulator, summary, distance, early_stop)
 
     def _compile_summary(self) -> Summary | None:
         """None if the outputs are the summaries."""

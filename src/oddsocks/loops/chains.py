@@ -234,6 +234,7 @@ def _run_block(
         counts=vars(chain.counts),
         simulation_key=problem.key(Purpose.FIT),
         acceptance_key=problem.key(Purpose.ACCEPTANCE),
+        screen_key=problem.key(Purpose.SCREENING),
         walk_key=problem.key(Purpose.RANDOM_WALK),
         keep_latent=stage.keep_latent,
         keep_summaries=stage.keep_summaries,

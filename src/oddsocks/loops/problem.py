@@ -78,7 +78,7 @@ class Problem:
             return LikelihoodScorer(self.likelihood())
         columns = self.prior.columns
         simulator = require(self.model, GivesOutputs).simulator(columns, self.observation.form)
-        return self.abc_metric.scorer(simulator, scaling, columns.width)
+        return self.abc_metric.scorer(simulator, scaling)
 
     def candidates(self, proposal: Proposal) -> Candidates:
         """For one thread."""

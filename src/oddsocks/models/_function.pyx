@@ -5,9 +5,10 @@ from cpython.object cimport PyObject_Call, PyObject_CallObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
-from oddsocks.core.columns cimport Columns, vector
+from oddsocks.core.columns cimport Columns
 from oddsocks.core.model cimport Likelihood, Simulator, Watch
 from oddsocks.core.random cimport NumpyStream, Rng, Stream, stream
+from oddsocks.core.vector.batch cimport rows_of
 from oddsocks.data._forms cimport store
 
 from types import FunctionType
@@ -97,15 +98,16 @@ cdef class Batched(Function):
         self.batched = True
 
     cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
-                                      Py_ssize_t width, Py_ssize_t count,
+                                      Py_ssize_t stride, Py_ssize_t count,
                                       Watch watch) except NULL nogil:
         cdef Rng rng = stream(key, index)
         self.source.move_to(&rng)
-        self.call_batch(thetas, count)
+        self.call_batch(thetas, stride, count)
         return &self.outputs[0, 0]
 
-    cdef int call_batch(self, const double* thetas, Py_ssize_t count) except -1 with gil:
-        rows = vector(thetas, count * self.columns.width).reshape(count, self.columns.width)
+    cdef int call_batch(self, const double* thetas, Py_ssize_t stride,
+                        Py_ssize_t count) except -1 with gil:
+        rows = rows_of(thetas, stride, self.columns.width, count)
         try:
             result = self.function(self.source.generator, **self.columns.split(rows))
             self.outputs = self.form.flatten_rows(result, count)

@@ -1,11 +1,13 @@
 """The sock-drawing simulator and its exact likelihood."""
 cimport cython
-from libc.math cimport INFINITY, M_LN2, M_PI, fabs, log, log1p, rint
+from libc.math cimport INFINITY, M_LN2, M_PI, fabs, floor, log, log1p, rint
 from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.model cimport Likelihood, Simulator, Watch
-from oddsocks.core.random cimport Rng, Stream, bits, next_digit, stream
+from oddsocks.core.random cimport Stream
 from oddsocks.core.rows cimport Rows
+from oddsocks.core.vector.batch cimport LANES, Batch
+from oddsocks.core.vector.streams cimport Streams
 
 import math
 
@@ -13,10 +15,9 @@ import numpy as np
 
 cdef enum:
     TABULATED = 2048  # log-factorials
-    DIGITS_A_WORD = 4
-    LARGEST_DIGIT = 255
-    SOCKS_A_WORK_UNIT = 32  # see Watch.spend
-    QUICK_DRAW = 256  # socks, which are not worth reporting as work
+    PASSES_A_LOOK = 32  # between looks for Ctrl-C, and for any paired sock that is left
+    REMEMBERED = 2048  # likelihoods
+    SPREAD = 97  # places between those of washes that differ by one odd sock
     SHORT_SUM = 32  # terms, which cannot overflow from any start
     STIRLING_FROM = 40  # where three terms of his series are exact
     DEVIANCE_TERMS = 10
@@ -27,29 +28,9 @@ cdef double[TABULATED] log_factorial
 log_factorial = [math.lgamma(n + 1) for n in range(TABULATED)]
 
 
-cdef inline int64_t count_pairs(int64_t n, double proportion, bint nearest) noexcept nogil:
-    if nearest:
-        return min(<int64_t>rint(0.5 * n * proportion), n >> 1)
-    return <int64_t>rint((n >> 1) * proportion)
-
-
-cdef inline int64_t draw_socks(Rng* rng, uint64_t n, uint64_t pairs, uint64_t drawn) noexcept nogil:
-    # Returns the pairs among `drawn` socks. The wash is kept in order: the `whole` pairs, then
-    # partners of socks already drawn, which make `paired` socks in all, and then the odd socks.
-    cdef uint64_t whole = pairs, paired = 2 * pairs, word, sock
-    # Multiplying by the count left takes one digit from a word, and leaves the rest uniform.
-    # Four digits below 256 use half of it, so every outcome's chance is right to 1 in 2^32.
-    cdef uint64_t last = n - drawn
-    while n > last:
-        word = bits(rng)
-        for _ in range(<int>DIGITS_A_WORD):
-            sock = next_digit(&word, n)
-            paired -= sock < paired
-            whole -= sock >> 1 < whole
-            n -= 1
-            if n == last or n >= LARGEST_DIGIT:
-                break
-    return (2 * pairs - paired) - (pairs - whole)
+cdef inline double count_pairs(double n, double proportion, bint nearest) noexcept nogil:
+    cdef double most = floor(0.5 * n)
+    return min(rint(0.5 * n * proportion), most) if nearest else rint(most * proportion)
 
 
 @cython.final
@@ -58,6 +39,8 @@ cdef class Urn(Simulator):
     cdef int64_t picked
     cdef Py_ssize_t n_socks, prop_pairs
     cdef bint nearest
+    cdef Streams streams
+    cdef Batch wash
     cdef Rows outputs
 
     def __init__(self, int64_t picked, bint nearest, Py_ssize_t n_socks, Py_ssize_t prop_pairs):
@@ -66,55 +49,118 @@ cdef class Urn(Simulator):
         self.nearest = nearest
         self.n_socks, self.prop_pairs = n_socks, prop_pairs
         self.batched = True
+        self.streams = Streams()
+        self.wash = Batch(4, LANES)
         self.outputs = Rows(2)
 
     cdef const double* simulate_batch(self, uint64_t key, int64_t index, const double* thetas,
-                                      Py_ssize_t width, Py_ssize_t count,
+                                      Py_ssize_t stride, Py_ssize_t count,
                                       Watch watch) except NULL nogil:
-        cdef Py_ssize_t i
-        cdef int64_t n, drawn, pairs
-        cdef Rng rng
+        cdef const double* n_socks = thetas + self.n_socks * stride
+        cdef const double* prop_pairs = thetas + self.prop_pairs * stride
+        cdef Py_ssize_t lanes, first = 0
         self.outputs.count = 0
         cdef double* outputs = self.outputs.extend(count)
-        # Two passes, so that the rounding's long latency does not hold up each draw.
-        for i in range(count):
-            n = <int64_t>thetas[i * width + self.n_socks]
-            outputs[2 * i] = n
-            outputs[2 * i + 1] = count_pairs(n, thetas[i * width + self.prop_pairs], self.nearest)
-        for i in range(count):
-            rng = stream(key, index + i)
-            n = <int64_t>outputs[2 * i]
-            drawn = min(self.picked, n)
-            pairs = draw_socks(&rng, n, <int64_t>outputs[2 * i + 1], drawn)
-            outputs[2 * i], outputs[2 * i + 1] = drawn - 2 * pairs, pairs
-            if drawn > QUICK_DRAW:
-                watch.spend(drawn // SOCKS_A_WORK_UNIT)
+        while first < count:
+            lanes = min(count - first, <Py_ssize_t>LANES)
+            self.streams.start(key, index + first, lanes)
+            self.draw(n_socks + first, prop_pairs + first, lanes, outputs + 2 * first, watch)
+            first += lanes
         return outputs
+
+    cdef int draw(self, const double* n_socks, const double* prop_pairs, Py_ssize_t count,
+                  double* outputs, Watch watch) except -1 nogil:
+        # Takes one sock from every wash in each pass. A wash is kept in order: first the socks of
+        # `untouched` pairs, then the partners of socks in hand, which make `paired` socks in all,
+        # and then the odd socks. A uniform has 52 bits, so each chance is right to 2^-52.
+        cdef double* pairs = self.wash.column(0)
+        cdef double* untouched = self.wash.column(1)
+        cdef double* paired = self.wash.column(2)
+        cdef double* uniforms = self.wash.column(3)
+        cdef double sock, matched, picked = self.picked, drawn = 0
+        cdef bint nearest = self.nearest
+        cdef Py_ssize_t i
+        for i in range(count):
+            pairs[i] = count_pairs(n_socks[i], prop_pairs[i], nearest)
+            untouched[i] = paired[i] = 2 * pairs[i]
+        while drawn < picked:
+            self.streams.uniforms(uniforms, count)
+            for i in range(count):
+                sock = uniforms[i] * max(n_socks[i] - drawn, 0.0)
+                untouched[i] -= 2.0 if sock < untouched[i] else 0.0
+                paired[i] -= 1.0 if sock < paired[i] else 0.0
+            drawn += 1
+            if <int64_t>drawn % PASSES_A_LOOK == 0:
+                watch.spend(count)
+                if not any_left(paired, count):
+                    break
+        for i in range(count):
+            matched = (2 * pairs[i] - paired[i]) - (pairs[i] - 0.5 * untouched[i])
+            outputs[2 * i] = min(picked, n_socks[i]) - 2 * matched
+            outputs[2 * i + 1] = matched
+        return 0
+
+
+cdef inline bint any_left(const double* socks, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        if socks[i] > 0:
+            return True
+    return False
+
+
+ctypedef struct Remembered:
+    int64_t n_socks_plus_one, n_pairs  # so that zeros match no wash
+    double log_likelihood
 
 
 @cython.final
 cdef class UrnLikelihood(Likelihood):
-    """An observed count of -1 is a gap."""
+    """An observed count of -1 is a gap.
+
+    A posterior covers few distinct washes, so looking one up beats any way of computing it.
+    """
     cdef int64_t picked, singles, pairs
     cdef Py_ssize_t n_socks, prop_pairs
     cdef bint nearest
+    cdef Remembered[REMEMBERED] known
 
     def __init__(self, Urn urn, int64_t singles, int64_t pairs):
         self.picked = urn.picked
         self.nearest = urn.nearest
         self.n_socks, self.prop_pairs = urn.n_socks, urn.prop_pairs
         self.singles, self.pairs = singles, pairs
+        self.batched = True
 
     cdef int evaluate(self, Stream source, const double* theta, double least, Watch watch,
                       double* value) except -1 nogil:
-        cdef int64_t n = <int64_t>theta[self.n_socks], drawn = min(self.picked, n)
-        cdef int64_t whole = count_pairs(n, theta[self.prop_pairs], self.nearest)
+        return self.evaluate_batch(theta, 1, 1, value)
+
+    cdef int evaluate_batch(self, const double* thetas, Py_ssize_t stride, Py_ssize_t count,
+                            double* values) except -1 nogil:
+        cdef const double* n_socks = thetas + self.n_socks * stride
+        cdef const double* prop_pairs = thetas + self.prop_pairs * stride
+        cdef bint nearest = self.nearest
+        cdef Py_ssize_t i
+        for i in range(count):
+            values[i] = count_pairs(n_socks[i], prop_pairs[i], nearest)
+        for i in range(count):
+            values[i] = self.look_up(<int64_t>n_socks[i], <int64_t>values[i])
+        return 0
+
+    cdef inline double look_up(self, int64_t n, int64_t whole) noexcept nogil:
+        cdef Remembered* entry = &self.known[<uint64_t>(n + SPREAD * (n - 2 * whole)) % REMEMBERED]
+        if entry.n_socks_plus_one != n + 1 or entry.n_pairs != whole:
+            entry[0] = Remembered(n + 1, whole, self.of_wash(n, whole))
+        return entry.log_likelihood
+
+    cdef double of_wash(self, int64_t n, int64_t whole) noexcept nogil:
+        cdef int64_t drawn = min(self.picked, n)
         cdef int64_t pairs = self.pairs if self.pairs >= 0 else (drawn - self.singles) >> 1
         cdef int64_t singles = self.singles if self.singles >= 0 else drawn - 2 * pairs
-        value[0] = -INFINITY
-        if singles >= 0 and pairs >= 0 and singles + 2 * pairs == drawn:
-            value[0] = log_chance(singles, pairs, whole, n - 2 * whole)
-        return 0
+        if singles < 0 or pairs < 0 or singles + 2 * pairs != drawn:
+            return -INFINITY
+        return log_chance(singles, pairs, whole, n - 2 * whole)
 
 
 cdef double log_chance(int64_t s, int64_t p, int64_t g, int64_t f) noexcept nogil:
@@ -216,5 +262,5 @@ def pairs_in_wash(const int64_t[:] n_socks, const double[:] prop_pairs, bint nea
     cdef Py_ssize_t i
     cdef int64_t[::1] pairs = np.empty(n_socks.shape[0], np.int64)
     for i in range(n_socks.shape[0]):
-        pairs[i] = count_pairs(n_socks[i], prop_pairs[i], nearest)
+        pairs[i] = <int64_t>count_pairs(n_socks[i], prop_pairs[i], nearest)
     return np.asarray(pairs)

@@ -2,7 +2,6 @@ from typing import final
 
 import numpy as np
 
-def use_avx2(wanted: bool) -> bool: ...
 def aligned(size: int) -> np.ndarray: ...
 
 @final

@@ -1,28 +1,11 @@
 """Dense layers and the GRU cell."""
 cimport cython
+from libc.math cimport fabsf
 
 import numpy as np
 
-
-cdef extern from "dense.h" nogil:
-    const int OD_BLOCK
-    bint od_wide
-    bint od_has_avx2()
-    void od_affine(const float* weights, const float* x, Py_ssize_t inputs, const float* start,
-                   float* y, Py_ssize_t outputs)
-    void od_gates(float* fed, const float* held, float* state, Py_ssize_t size)
-
-
-def use_avx2(bint wanted):
-    """Chooses between the two copies of the loops. Returns whether AVX2 is now in use."""
-    global od_wide
-    od_wide = wanted and od_has_avx2() != 0
-    return od_wide
-
-
-use_avx2(True)
-
 cdef enum:
+    BLOCK = 32  # outputs whose sums stay in registers
     CACHE_LINE = 64  # bytes
     FLOATS_A_LINE = 16
 
@@ -42,11 +25,11 @@ cdef class Dense:
         self.outputs, self.inputs = weight.shape
         if self.inputs < 2:
             raise ValueError("a layer needs at least two inputs")
-        self.padded = (self.outputs + OD_BLOCK - 1) // OD_BLOCK * OD_BLOCK
+        self.padded = (self.outputs + BLOCK - 1) // BLOCK * BLOCK
         blocks = np.pad(weight, ((0, self.padded - self.outputs), (0, 0)))
         weights = aligned(blocks.size)
         start = aligned(self.padded)
-        weights[:] = blocks.reshape(-1, OD_BLOCK, self.inputs).transpose(0, 2, 1).ravel()
+        weights[:] = blocks.reshape(-1, <int>BLOCK, self.inputs).transpose(0, 2, 1).ravel()
         start[:self.outputs] = 0 if bias is None else bias
         self.weights = weights
         self.bias = start
@@ -55,10 +38,10 @@ cdef class Dense:
         return Dense, self.source
 
     cdef void apply(self, const float* x, float* y) noexcept nogil:
-        od_affine(&self.weights[0], x, self.inputs, &self.bias[0], y, self.padded)
+        affine(&self.weights[0], x, self.inputs, &self.bias[0], y, self.padded)
 
     cdef void add(self, const float* x, float* y) noexcept nogil:
-        od_affine(&self.weights[0], x, self.inputs, y, y, self.padded)
+        affine(&self.weights[0], x, self.inputs, y, y, self.padded)
 
 
 @cython.final
@@ -75,4 +58,62 @@ cdef class Cell:
     cdef void step(self, const float* x, float* state, float* scratch) noexcept nogil:
         self.feed.apply(x, scratch)
         self.hold.apply(state, scratch + self.feed.padded)
-        od_gates(scratch, scratch + self.feed.padded, state, self.size)
+        gates(scratch, scratch + self.feed.padded, state, self.size)
+
+
+cdef void affine(const float* weights, const float* x, Py_ssize_t inputs, const float* start,
+                 float* y, Py_ssize_t outputs) noexcept nogil:
+    # y = start + W x. `weights` holds W a block of outputs at a time, and input by input in each.
+    # Two sets of sums, for the even inputs and the odd ones, hide the latency of an addition.
+    cdef float[BLOCK] even, odd
+    cdef Py_ssize_t i, j
+    for _ in range(outputs // BLOCK):
+        for j in range(<Py_ssize_t>BLOCK):
+            even[j] = start[j] + x[0] * weights[j]
+            odd[j] = x[1] * weights[BLOCK + j]
+        for i in range(2, inputs - 1, 2):
+            add_scaled(even, x[i], weights + i * BLOCK)
+            add_scaled(odd, x[i + 1], weights + (i + 1) * BLOCK)
+        if inputs & 1:
+            add_scaled(even, x[inputs - 1], weights + (inputs - 1) * BLOCK)
+        for j in range(<Py_ssize_t>BLOCK):
+            y[j] = even[j] + odd[j]
+        weights += inputs * BLOCK
+        start += BLOCK
+        y += BLOCK
+
+
+cdef inline void add_scaled(float* sums, float factor, const float* weights) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(<Py_ssize_t>BLOCK):
+        sums[j] += factor * weights[j]
+
+
+cdef void gates(float* fed, const float* held, float* state, Py_ssize_t size) noexcept nogil:
+    # A GRU's update (Cho et al. 2014), from the input's and the state's terms of its reset gate,
+    # update gate and candidate, in PyTorch's order. It overwrites `fed`.
+    cdef Py_ssize_t i
+    cdef float candidate
+    for i in range(2 * size):
+        fed[i] = sigmoid(fed[i] + held[i])
+    for i in range(size):
+        candidate = tanh(fed[2 * size + i] + fed[i] * held[2 * size + i])
+        state[i] = candidate + fed[size + i] * (state[i] - candidate)
+
+
+cdef inline float tanh(float x) noexcept nogil:
+    # Lambert's continued fraction to 11 terms, within 1e-6, of x clamped to 7.5 in size.
+    cdef float c = <float>0.5 * (fabsf(x + <float>7.5) - fabsf(x - <float>7.5))
+    cdef float y = c * c
+    cdef float y2 = y * y
+    cdef float above = line(13749310575., 1964187225, y) + line(64324260, 675675, y) * y2
+    cdef float below = line(13749310575., 6547290750., y) + line(413513100, 7567560, y) * y2
+    return c * (above + line(2145, 1, y) * (y2 * y2)) / (below + line(45045, 66, y) * (y2 * y2))
+
+
+cdef inline float sigmoid(float x) noexcept nogil:
+    return line(0.5, 0.5, tanh(<float>0.5 * x))
+
+
+cdef inline float line(float intercept, float slope, float x) noexcept nogil:
+    return intercept + slope * x
