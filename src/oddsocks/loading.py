@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from oddsocks.files.archive import read_archive
+from oddsocks.float_errors import lenient
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.neural.files import read_network
@@ -20,6 +21,7 @@ from oddsocks.posterior.storage import read_posterior
 from oddsocks.priors.prior import PriorLike
 
 
+@lenient
 def load(
     path: str | os.PathLike[str],
     *,

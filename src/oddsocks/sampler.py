@@ -15,6 +15,7 @@ from oddsocks.core.particle import Field
 from oddsocks.distances.metric import DistanceChoice, Metric, PerSummary, SummaryChoice
 from oddsocks.distances.target import Target, choose_target
 from oddsocks.fitting import Fit
+from oddsocks.float_errors import lenient_methods
 from oddsocks.loops.problem import Problem
 from oddsocks.methods.base import Method
 from oddsocks.methods.call import Call
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
 UserMove = Callable[..., object]
 
 
+@lenient_methods
 class Sampler:
     """Finds the posterior of `model` given `observed`.
 
@@ -275,5 +277,5 @@ class Sampler:
         finally:
             self.partial = fit.partial
         for message in posterior.about.warnings:
-            warn(message, stacklevel=3)
+            warn(message)
         return posterior

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
+import traceback
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
 
 from oddsocks.validation import SamplingWarning
 
@@ -13,13 +16,20 @@ from oddsocks.validation import SamplingWarning
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
-def warn(message: str, stacklevel: int) -> None:
-    """`stacklevel` counts as it does for `warnings.warn`."""
+def warn(message: str) -> None:
+    """The warning points at the user's own line."""
     held = _held.get()
     if held is None:
-        warnings.warn(message, SamplingWarning, stacklevel=stacklevel + 1)
+        warnings.warn(message, SamplingWarning, stacklevel=_own_frames() + 1)
     else:
         held.append(message)
+
+
+def _own_frames() -> int:
+    """How many calls deep in this package its caller is."""
+    frames = traceback.walk_stack(sys._getframe(1))
+    packages = (frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in frames)
+    return len(list(takewhile(lambda package: package == "oddsocks", packages)))
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import numpy as np
 
 from oddsocks.assessment.trials import simulate_trials
 from oddsocks.core.streams import Purpose, stream_key
+from oddsocks.float_errors import as_caller, lenient, lenient_methods
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import Simulates, require
@@ -33,6 +34,7 @@ PLOTTED_LEVELS = np.linspace(0.02, 1, 50)
 NUMBER = re.compile(r"\d[\d,.]*(e[-+]?\d+)?")
 
 
+@lenient_methods
 class Calibration(Printable):
     """If the fit is right, each truth's rank among its draws is uniform on 0 to `draws`.
 
@@ -107,6 +109,7 @@ class _Outcome(NamedTuple):
     warnings: list[str]
 
 
+@lenient
 def calibrate(
     model: BaseModel | Callable[..., object],
     prior: PriorLike,
@@ -169,7 +172,7 @@ def _fitted(
     fit: Callable[[Any], Posterior], observed: object, truth: Mapping[str, np.ndarray]
 ) -> Posterior:
     try:
-        post = fit(observed)
+        post = as_caller(fit)(observed)
     except Exception as error:
         values = {name: value.tolist() for name, value in truth.items()}
         error.add_note(f"while fitting data from {values}")

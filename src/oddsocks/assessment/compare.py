@@ -20,6 +20,7 @@ from oddsocks.core.streams import Purpose, child_seed
 from oddsocks.distances.metric import Metric, PerSummary
 from oddsocks.distances.target import as_epsilon, choose_target
 from oddsocks.files.fingerprint import digest, full_digest
+from oddsocks.float_errors import lenient, lenient_methods
 from oddsocks.loops.budget import Budget
 from oddsocks.loops.run import open_run
 from oddsocks.methods.exact_match import refuse_real_values
@@ -60,6 +61,7 @@ class Entries:
             yield contenders
 
 
+@lenient_methods
 class Comparison(Printable, dict[Any, float]):
     """The posterior probability of each model.
 
@@ -115,6 +117,7 @@ class Comparison(Printable, dict[Any, float]):
         return vars(self) | {"_entries": None}
 
 
+@lenient
 def compare(
     samplers: Mapping[Any, Sampler],
     *,
@@ -180,7 +183,7 @@ def compare(
         result.simulations += checked
         messages += [] if misfit is None else [misfit]
     for message in messages:
-        warn(message, stacklevel=2)
+        warn(message)
     return result
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import time
-import warnings
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -24,7 +23,7 @@ from oddsocks.loops.witnesses import Witness, takes_witnesses
 from oddsocks.methods.base import AbcMethod, MethodState, Result
 from oddsocks.methods.call import Call
 from oddsocks.posterior.check import Verdict
-from oddsocks.validation import SamplingWarning
+from oddsocks.warning import warn
 
 INTERVAL = 2.0  # seconds between saves
 LARGEST_SAVING_SHARE = 0.01  # of the time, to which a longer interval holds the saves
@@ -103,8 +102,7 @@ class Checkpoint:
         try:
             self._write(contents, state)
         except (OSError, ValueError) as error:
-            message = f"could not update checkpoint {self.path}, which is left as it was: {error}"
-            warnings.warn(message, SamplingWarning, stacklevel=2)
+            warn(f"could not update checkpoint {self.path}, which is left as it was: {error}")
         seconds = time.monotonic() - start
         self._due = time.monotonic() + max(INTERVAL, seconds / LARGEST_SAVING_SHARE)
 

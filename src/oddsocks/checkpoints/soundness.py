@@ -18,6 +18,7 @@ from oddsocks.loops.proposal import Gaussian, Proposal
 from oddsocks.loops.witnesses import Witness
 from oddsocks.methods.base import MethodState
 from oddsocks.methods.chains import Chains
+from oddsocks.methods.metropolis import MetropolisState
 from oddsocks.validation import Range
 
 LARGEST_COUNT = 2**53  # an index is kept in a double
@@ -139,6 +140,11 @@ def _chain(chain: ChainState, problem: Problem) -> bool:
 @_is_sound.register
 def _chains(chains: Chains, problem: Problem) -> bool:
     return bool(chains.states) and chains.thin > 0
+
+
+@_is_sound.register
+def _metropolis(state: MetropolisState, problem: Problem) -> bool:
+    return state.search is not None or state.chains is not None
 
 
 def _summaries(problem: Problem) -> int:

@@ -22,6 +22,7 @@ from oddsocks.epidemics.graphs import (
     read_graph,
     refuse_twins,
 )
+from oddsocks.float_errors import lenient
 from oddsocks.validation import listing, whole_number
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Edges(NamedTuple):
 class ContactNetwork:
     """People are numbered in the order of their labels, where those can be sorted."""
 
+    @lenient
     def __init__(self, graph: object, weight: Weight | Mapping[str, Weight]) -> None:
         if type(graph).__name__.endswith("EdgeView"):
             raise TypeError("pass the networkx graph itself, and not its edges")

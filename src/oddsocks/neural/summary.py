@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsocks.data.forms import Form, Observation
 from oddsocks.data.values import numbers
+from oddsocks.float_errors import lenient
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import GivesOutputs, Learned, require
@@ -71,7 +72,7 @@ class LearnedSummary(TrainedNetwork, Learned):
         if np.isinf(flat).any():
             raise ValueError("data holds an infinity: mark a missing value with NaN")
         if flat.ndim == 1:
-            self._warn_if_unfamiliar(flat, self.places, stacklevel=2)
+            self._warn_if_unfamiliar(flat, self.places)
         estimates = self.evaluator(self.form).run(np.atleast_2d(flat))
         estimates[np.isnan(np.atleast_2d(flat)).all(axis=1)] = np.nan
         return estimates if flat.ndim == 2 else estimates[0]
@@ -84,6 +85,7 @@ class LearnedSummary(TrainedNetwork, Learned):
         return count if count and sum(a.size for a in arrays) == count * self.form.size else None
 
 
+@lenient
 def learn_summary(
     model: BaseModel | Callable[..., object],
     prior: PriorLike = None,

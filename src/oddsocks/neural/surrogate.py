@@ -9,6 +9,7 @@ import numpy as np
 
 from oddsocks.core.columns import Columns
 from oddsocks.data.forms import Form, Observation, as_series
+from oddsocks.float_errors import lenient
 from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import OnTimeline, Screens, Simulates, require
@@ -84,7 +85,7 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
         return observation
 
     def check_observation(self, observation: Observation, prior: BasePrior) -> None:
-        self._warn_if_unfamiliar(observation.flat, self.places, stacklevel=3)
+        self._warn_if_unfamiliar(observation.flat, self.places)
 
     def check_screen(self, model: BaseModel, prior: BoundPrior, observation: Observation) -> None:
         super().check_screen(model, prior, observation)
@@ -138,6 +139,7 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
         return scorer.run(thetas).reshape(shape)[()]
 
 
+@lenient
 def learn_surrogate(
     model: BaseModel | Callable[..., object],
     prior: PriorLike = None,

@@ -87,7 +87,7 @@ class TrainedNetwork:
             raise ValueError("the network was trained on a longer series: mark gaps with NaN")
         return np.where(self.places == NOWHERE, NOWHERE, order.astype(np.intp)[self.places])
 
-    def _warn_if_unfamiliar(self, flat: np.ndarray, places: np.ndarray, stacklevel: int) -> None:
+    def _warn_if_unfamiliar(self, flat: np.ndarray, places: np.ndarray) -> None:
         """A network answers confidently about data that it has never seen the like of."""
         seen = as_series(flat, places)
         low, high = np.array(self.about["range"])
@@ -99,7 +99,6 @@ class TrainedNetwork:
                 f"the data hold {seen[far[:, channel], channel][0]:.4g}, where the network was "
                 f"trained on {low[channel]:.4g} to {high[channel]:.4g}, so its answer means "
                 "little: check the units, and that the model and prior can produce the data",
-                stacklevel=stacklevel + 1,
             )
 
     def _check_beside(self, model: BaseModel, observation: Observation) -> None:
@@ -112,4 +111,4 @@ class TrainedNetwork:
                     "the network was trained on other outputs, "
                     f"{self.form.titles}, not {model.labels}"
                 )
-        self._warn_if_unfamiliar(observation.flat, self._places_in(observation.form), stacklevel=4)
+        self._warn_if_unfamiliar(observation.flat, self._places_in(observation.form))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import islice
 from typing import Any
 
@@ -14,6 +14,7 @@ from torch import nn
 
 from oddsocks.core.streams import Purpose, child_seed, generator
 from oddsocks.neural.gaps import with_gaps
+from oddsocks.neural.isolation import isolated
 from oddsocks.neural.soap import Soap
 from oddsocks.runtime.progress import Progress
 
@@ -38,22 +39,6 @@ GRADIENT_LIMIT = 2  # times the usual size
 GRADIENT_MEMORY = 0.9
 
 
-@contextmanager
-def _isolated(seed: int) -> Iterator[None]:
-    """Leaves PyTorch as it was. On one thread a seed's result does not depend on the cores."""
-    threads = torch.get_num_threads()
-    dtype = torch.get_default_dtype()
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.default_generator.manual_seed(seed)
-        torch.set_num_threads(1)
-        torch.set_default_dtype(torch.float32)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
-            torch.set_default_dtype(dtype)
-
-
 def train(
     build: Callable[[], nn.Module], thetas: np.ndarray, series: np.ndarray, seed: int
 ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
@@ -70,7 +55,7 @@ def train(
     best: dict[str, np.ndarray] = {}
     lowest = math.inf
     waited = 0
-    with _isolated(child_seed(seed, Purpose.INITIAL_WEIGHTS)), closing(Progress(None)) as progress:
+    with isolated(child_seed(seed, Purpose.INITIAL_WEIGHTS)), closing(Progress(None)) as progress:
         module = build()
         descent = _Descent(list(module.parameters()), steps_a_look * LOOKS)
         for _ in range(LOOKS):

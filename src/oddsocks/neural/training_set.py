@@ -108,5 +108,5 @@ def _usable(outputs: np.ndarray) -> np.ndarray:
     if usable.sum() < FEWEST_SIMULATIONS:
         raise ValueError(f"training needs {FEWEST_SIMULATIONS} usable simulations, and {failed}")
     if not usable.all():
-        warn(f"{failed}, and were left out of training", stacklevel=4)
+        warn(f"{failed}, and were left out of training")
     return usable

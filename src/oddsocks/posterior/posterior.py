@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oddsocks.float_errors import lenient_methods
 from oddsocks.models.base import BaseModel
 from oddsocks.posterior.adjust import adjust
 from oddsocks.posterior.check import Check, check_fit
@@ -26,6 +27,7 @@ from oddsocks.printing import Printable, PrintedTable
 from oddsocks.validation import Seed, resolve_seed
 
 
+@lenient_methods
 class Posterior(Printable):
     """`post[name]` gives equally weighted draws; the statistics use the weighted particles."""
 

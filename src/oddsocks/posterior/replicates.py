@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oddsocks.float_errors import lenient_methods
 from oddsocks.plots.layout import Figure
 from oddsocks.plots.series import Backdrop, plot_bands, quantile_band
 from oddsocks.posterior.sample import central
@@ -17,6 +18,7 @@ class Bands(NamedTuple):
     high: np.ndarray
 
 
+@lenient_methods
 class Replicates(np.ndarray):
     """An array with one row a draw, which can give its quantile bands and plot them.
 

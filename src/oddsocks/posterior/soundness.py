@@ -16,7 +16,7 @@ NUMBERS, WHOLE = "iuf", "iu"  # kinds of dtype
 
 
 def check_sample(sample: WeightedSample) -> None:
-    _require(sample.rows > 0)
+    _require(sample.rows > 0 and all(isinstance(name, str) for name in sample.names))
     for values in sample.values.values():
         _require(len(values) == sample.rows and values.dtype.kind in NUMBERS)
     if sample.weights is not None:

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Generator
 from contextlib import closing
 
+from oddsocks.float_errors import as_caller
 from oddsocks.runtime.remote import Block, Outcome
 from oddsocks.runtime.workers import Workers
 
@@ -22,7 +23,7 @@ def as_completed(
         while True:
             workers.spread(work_left())
             while workers.hungry and (block := next_block()) is not None:
-                workers.submit(block)
+                workers.submit(block._replace(function=as_caller(block.function)))
             if not workers.running:
                 return
             yield workers.collect()
