@@ -8,6 +8,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from oddsocks.adaptation.population import Population
 from oddsocks.core.particle import Field
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.accepted import Accepted
@@ -88,6 +89,11 @@ def _witness(witness: Witness, problem: Problem) -> bool:
 @_is_sound.register
 def _accepted(accepted: Accepted, problem: Problem) -> bool:
     return accepted.held == sum(map(len, accepted.blocks)) and not math.isnan(accepted.cutoff)
+
+
+@_is_sound.register
+def _population(population: Population, problem: Problem) -> bool:
+    return population.log_exposure.shape == population.log_survival.shape == (len(population),)
 
 
 @_is_sound.register

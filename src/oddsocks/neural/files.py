@@ -48,6 +48,8 @@ def read_network(header: dict[str, Any], arrays: Arrays) -> TrainedNetwork:
     for name, array in arrays.items():
         if array.dtype != TYPES.get(name, np.float32) or not np.isfinite(array).all():
             raise ValueError(f"{name} is damaged")
+    if np.array(header["about"]["range"], float).shape != (2, len(arrays["scales"])):
+        raise ValueError("the range of the training data is damaged")
     return kind(arrays, form, support, header["about"])
 
 

@@ -45,7 +45,7 @@ def check_matches(matches: Matches, sample: WeightedSample) -> None:
 
 def check_about(about: About, observation: Observation) -> None:
     counts = about.seed, about.simulations, about.failures, about.chains
-    _require(all(isinstance(count, int) and count >= 0 for count in counts))
+    _require(all(type(count) is int and count >= 0 for count in counts))
     _require(all(isinstance(text, str) for text in (about.method, *about.warnings)))
     for name in about.summary, about.distance, about.kernel:
         _require(isinstance(name, str | None))
