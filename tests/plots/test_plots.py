@@ -1,8 +1,12 @@
+import ast
+from functools import partial
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import oddsocks as od
+from oddsocks.plots.calibration import Trials, plot_calibration
 
 pyplot = pytest.importorskip("matplotlib.pyplot")
 SOCKS = od.Sampler(od.Socks(11), (11, 0), seed=1)
@@ -66,3 +70,56 @@ def test_calibration():
     result = od.calibrate(od.Socks(11), None, fit, trials=40, seed=1)
     curve = result.plot().axes[1].lines[0]
     assert curve.get_ydata()[24] == result.coverage("n_socks", curve.get_xdata()[24])
+
+
+def many_of_each():
+    prior = {"x": stats.norm([0] * 70)}
+    sampler = od.Sampler(lambda rng, x: [x, x, x], np.zeros((3, 70)), prior, seed=1, workers=1)
+    return sampler.rejection(20, epsilon=1e6)
+
+
+def calibration_of_many():
+    results = [Trials(f"x[{i}]", np.arange(10), np.zeros(3)) for i in range(33)]
+    return lambda names=None: plot_calibration(results, np.array([0.1, 0.5, 0.9]), 9, names)
+
+
+@pytest.mark.parametrize(
+    ("plotter", "panels"),
+    [
+        (lambda: many_of_each().plot, 3),
+        (lambda: partial(many_of_each().plot, "predictive"), 2),
+        (lambda: many_of_each().predict(seed=1).plot, 2),
+        (calibration_of_many, 4),
+    ],
+)
+def test_the_advice_for_too_many_panels_works(plotter, panels):
+    plot = plotter()
+    with pytest.raises(ValueError, match="64 panels") as caught:
+        plot()
+    names = ast.literal_eval(str(caught.value).partition("names=")[2])
+    assert len(plot(names=names).axes) == panels
+    with pytest.raises(ValueError, match="names has 'y'"):
+        plot(names=["y"])
+
+
+@pytest.mark.parametrize("spelling", ["zoned", "periods", "text", "xarray"])
+def test_a_predictive_plot_and_arviz_keep_the_labels(spelling):
+    pd = pytest.importorskip("pandas")
+    days = pd.date_range("2025-07-30", periods=4)
+    frame = pd.DataFrame({"a": [1, 2, 3, 4], "b": [5, 6, 7, 8]}, days)[::-1]
+    observed = {
+        "zoned": lambda: frame.tz_localize("Asia/Seoul"),
+        "periods": lambda: frame.to_period("D"),
+        "text": lambda: frame.set_axis(frame.index.strftime("%d %b %Y")),
+        "xarray": lambda: pytest.importorskip("xarray").DataArray(frame),
+    }[spelling]()
+    sampler = od.Sampler(
+        lambda rng, mu: rng.normal(mu, 1, (4, 2)), observed, {"mu": stats.norm()}, seed=1
+    )
+    post = sampler.rejection(20, epsilon=1e6)
+    [panel] = post.plot("predictive", names="b").axes
+    np.testing.assert_array_equal(panel.lines[-1].get_xdata(), days)
+    assert panel.lines[-1].get_ydata().tolist() == [5, 6, 7, 8]
+    pytest.importorskip("arviz")
+    exported = post.to_arviz()["observed_data"]["observed"]
+    assert exported.sel(observed_dim_0="2025-07-31", observed_dim_1="b") == 6

@@ -16,7 +16,7 @@ from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import Simulates, require
 from oddsocks.plots.calibration import Trials, plot_calibration
-from oddsocks.plots.layout import Figure
+from oddsocks.plots.layout import Figure, Names
 from oddsocks.posterior.posterior import Posterior, Seed
 from oddsocks.posterior.sample import ByName, Statistic, central
 from oddsocks.printing import Printable, PrintedTable, entries
@@ -69,14 +69,14 @@ class Calibration(Printable):
 
         return stats.kstest(self.places[name], "uniform", axis=0).pvalue
 
-    def plot(self) -> Figure:
+    def plot(self, names: Names = None) -> Figure:
         """A Matplotlib figure of each parameter's ranks and coverage."""
         results = []
         for name, ranks in self.ranks.items():
             coverage = np.array([self.coverage(name, level) for level in PLOTTED_LEVELS])
             for label, index in entries(name, ranks.shape[1:]):
                 results.append(Trials(label, ranks[index], coverage[index]))
-        return plot_calibration(results, PLOTTED_LEVELS, self.draws)
+        return plot_calibration(results, PLOTTED_LEVELS, self.draws, names)
 
     def table(self) -> PrintedTable:
         rows = []

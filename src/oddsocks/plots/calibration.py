@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsocks.plots.layout import FAINT, INK, Figure, Panel, legend, literal, wrapped
+from oddsocks.plots.layout import FAINT, INK, Figure, Names, Panel, chosen, legend, literal, wrapped
 
 EXPECTED = {"color": FAINT, "alpha": 0.3, "lw": 0, "label": "95% range if calibrated"}
 TRIALS_A_BIN = 20
@@ -24,8 +24,11 @@ class Trials(NamedTuple):
     coverage: np.ndarray  # one a level
 
 
-def plot_calibration(results: Sequence[Trials], levels: np.ndarray, draws: int) -> Figure:
+def plot_calibration(
+    results: Sequence[Trials], levels: np.ndarray, draws: int, names: Names
+) -> Figure:
     """Ranks run from 0 to `draws`."""
+    results = [results[i] for i in chosen([result.label for result in results], names, 2)]
     across = 2 if len(results) <= MOST_DOWN else 6
     figure, panels = wrapped(2 * len(results), across, width=3, height=2.1)
     for result, left, right in zip(results, panels[::2], panels[1::2], strict=True):

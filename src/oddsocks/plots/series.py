@@ -7,7 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsocks.plots.layout import ACCENT, INK, Figure, Panel, legend, literal, wrapped
+from oddsocks.plots.layout import (
+    ACCENT,
+    INK,
+    Figure,
+    Names,
+    Panel,
+    chosen,
+    legend,
+    literal,
+    wrapped,
+)
 
 BANDS = {"90% band": (0.05, 0.95, 0.2), "50% band": (0.25, 0.75, 0.35)}  # quantiles, and opacity
 PANELS_DOWN = 5  # so many start another column
@@ -33,21 +43,28 @@ def quantile_band(rows: np.ndarray, low: float, high: float) -> np.ndarray:
     return np.nanquantile(rows, [low, 0.5, high], axis=0, method="inverted_cdf")
 
 
-def plot_bands(rows: np.ndarray, backdrop: Backdrop) -> Figure:
+def plot_bands(rows: np.ndarray, backdrop: Backdrop, names: Names = None) -> Figure:
     """`rows` is (draws, times, channels), or has fewer axes."""
     length = rows.shape[1] if rows.ndim > 1 else 1
     rows = rows.reshape(len(rows), length, -1)
     channels = rows.shape[2]
+    if backdrop.labels:
+        labels = [str(label) for label in backdrop.labels]
+    else:
+        labels = (
+            [f"output {channel}" for channel in range(channels)] if channels > 1 else ["output"]
+        )
+    shown = chosen(labels, names)
     times, observed_times = backdrop.times, backdrop.observed_times
     timed = times is not None and np.isfinite(times).all()
     if times is None or not timed:
         times = observed_times = np.arange(length)
 
-    across = 1 + channels // PANELS_DOWN
+    across = 1 + len(shown) // PANELS_DOWN
     width = 6.4 if across == 1 else 3.6
-    height = 3 if channels == 1 else 1.9
-    figure, panels = wrapped(channels, across, width, height, sharex=True)
-    for channel, panel in enumerate(panels):
+    height = 3 if len(shown) == 1 else 1.9
+    figure, panels = wrapped(len(shown), across, width, height, sharex=True)
+    for channel, panel in zip(shown, panels, strict=True):
         _draw_bands(panel, times, rows[:, :, channel], is_forecast=backdrop.past is not None)
         if backdrop.past is not None and timed:
             past = backdrop.past.reshape(len(backdrop.past), -1, channels)[:, :, channel]
@@ -59,10 +76,7 @@ def plot_bands(rows: np.ndarray, backdrop: Backdrop) -> Figure:
             panel.plot(
                 observed_times, points, "o", ms=3.5, color="black", label="observed", clip_on=False
             )
-        if backdrop.labels:
-            panel.set_ylabel(literal(backdrop.labels[channel]))
-        else:
-            panel.set_ylabel(f"output {channel}" if channels > 1 else "output")
+        panel.set_ylabel(literal(labels[channel]))
         if rows.dtype.kind == "i" and rows.min() >= 0:
             panel.set_ylim(bottom=0)
             panel.locator_params(axis="y", integer=True)

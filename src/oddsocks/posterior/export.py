@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from oddsocks.data.forms import Observation
+from oddsocks.data.forms import Form, Observation
 from oddsocks.posterior.record import About
 from oddsocks.posterior.sample import WeightedSample
 from oddsocks.printing import entries
@@ -42,12 +42,16 @@ def to_arviz(sample: WeightedSample, about: About, observation: Observation | No
         groups = {"posterior": dict(sample.by_chain)}
     else:
         groups = {"posterior": {name: draws[None] for name, draws in sample.draws.items()}}
+    coords = {}
     if observation is not None and about.kernel is not None:
         observed = observation.flat.reshape(observation.form.shape)
         groups["observed_data"] = {"observed": np.atleast_1d(observed)}
+        coords = _coordinates(observation.form)
     # ArviZ 0.x takes a keyword for each group, and silently misreads the call of 1.x.
     old = arviz.__version__.startswith("0.")
-    data = arviz.from_dict(**groups) if old else arviz.from_dict(groups)
+    data = (
+        arviz.from_dict(**groups, coords=coords) if old else arviz.from_dict(groups, coords=coords)
+    )
     data["posterior"].attrs.update(
         method=about.method,
         simulations=about.simulations,
@@ -55,3 +59,14 @@ def to_arviz(sample: WeightedSample, about: About, observation: Observation | No
         inference_library="oddsocks",
     )
     return data
+
+
+def _coordinates(form: Form) -> dict[str, Any]:
+    """The observation's labels, under the names that ArviZ gives to its dimensions."""
+    coords = {}
+    for dimension, axis in enumerate(form.axes):
+        if axis.labelled:
+            times = axis.coordinates
+            labels = list(map(axis.text, range(axis.size))) if times is None else times
+            coords[f"observed_dim_{dimension}"] = labels
+    return coords

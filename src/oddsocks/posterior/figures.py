@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsocks.plots.layout import Figure
+from oddsocks.plots.layout import Figure, chosen
 from oddsocks.plots.marginals import Marginal, plot_marginals
 from oddsocks.plots.tolerance import plot_tolerance
 from oddsocks.plots.trace import plot_trace
@@ -36,7 +36,7 @@ def plot(
 ) -> Figure:
     kind = one_of("kind", kind, KINDS)
     if kind == "predictive":
-        return replicates_by_channel(sample, context, about.seed).plot()
+        return replicates_by_channel(sample, context, about.seed).plot(names)
     if kind == "tolerance":
         return _tolerance(about)
     if kind == "trace":
@@ -46,17 +46,15 @@ def plot(
 
 def _shown(sample: WeightedSample, names: Sequence[str] | None) -> list[_Entry]:
     """The numbers to plot. By default, those that vary."""
-    if isinstance(names, str):
-        names = [names]
     shown = [
         _Entry(name, label, index)
-        for name in (sample.names if names is None else names)
+        for name in sample.names
         for label, index in entries(name, sample.draws[name].shape[1:])
     ]
-    if names is not None:
-        return shown
-    varying = [entry for entry in shown if np.ptp(sample.draws[entry.name][entry.place]) > 0]
-    return varying or shown
+    if names is None:
+        varying = [entry for entry in shown if np.ptp(sample.draws[entry.name][entry.place]) > 0]
+        shown = varying or shown
+    return [shown[place] for place in chosen([entry.label for entry in shown], names)]
 
 
 def _marginals(sample: WeightedSample, context: Context, names: Sequence[str] | None) -> Figure:

@@ -75,7 +75,10 @@ def backdrop_of(model: BaseModel | None, observation: Observation | None) -> Bac
         return Backdrop()
     observed = observation.flat.reshape(observation.form.shape)
     if not isinstance(model, OnTimeline):
-        return Backdrop(observed=observed)
+        form = observation.form
+        if type(form) is not Form or not any(axis.labelled for axis in form.axes):
+            return Backdrop(observed=observed)
+        return Backdrop(form.times, observed, form.times, form.channel_names)
     times = model.timeline.coordinates
     return Backdrop(times, observed, times, model.labels)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsocks.float_errors import lenient_methods
-from oddsocks.plots.layout import Figure
+from oddsocks.plots.layout import Figure, Names
 from oddsocks.plots.series import Backdrop, plot_bands, quantile_band
 from oddsocks.posterior.sample import central
 
@@ -53,6 +53,6 @@ class Replicates(np.ndarray):
         """The median and the central interval of each output."""
         return Bands(*quantile_band(self.view(np.ndarray), *central(level)))
 
-    def plot(self) -> Figure:
-        """A Matplotlib figure of the bands, with the observed series."""
-        return plot_bands(self.view(np.ndarray), self.backdrop)
+    def plot(self, names: Names = None) -> Figure:
+        """A Matplotlib figure of the bands, with the observed series. `names` picks columns."""
+        return plot_bands(self.view(np.ndarray), self.backdrop, names)
