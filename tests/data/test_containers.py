@@ -96,3 +96,30 @@ def test_a_tables_dates_run_forward_and_its_empty_rows_are_ignored():
     table = od.Table(sheet[["mu"]], sheet.drop(columns="mu"))
     assert table.flat.tolist() == [[6, 7]]
     assert table.observe(pd.Series([9, 8], DAYS[1::-1])).flat.tolist() == [8, 9]
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_network_finds_its_inputs_among_any_tables_outputs(name):
+    form = form_of(TABLES[name], "observed")
+    flat = form.read(TABLES[name])
+    assert form_of(FRAME, "training").read(form.build_labelled(flat.copy())).tolist() == FLAT
+    by_column = form_of(dict(FRAME.items()), "training")
+    assert by_column.read(form.build_labelled(flat)).tolist() == sorted(FLAT)
+
+
+def test_each_simulation_is_matched_by_its_own_labels():
+    form = form_of(FRAME, "observed")
+    for table in FRAME, SHUFFLED, SHUFFLED, FRAME[::-1], FRAME:
+        assert form.flatten(table).tolist() == FLAT
+
+
+def test_dates_in_a_column_of_pandas_get_advice_that_works():
+    model, frame = od.NetworkSIR(900, DAYS), FRAME.town.reset_index().astype({"when": str})
+    with pytest.raises(TypeError, match="set_index"):
+        model.observe(frame)
+    assert model.observe(frame.set_index("when")).flat.tolist() == [1, 2, 3]
+
+
+def test_a_tuple_of_series_fills_a_dict_in_turn():
+    form = form_of(dict(FRAME.items()), "observed")
+    assert form.flatten((SHUFFLED.town, SHUFFLED.farm)).tolist() == sorted(FLAT)

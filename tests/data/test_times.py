@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import sys
 from collections import Counter
 
 import numpy as np
@@ -86,6 +87,11 @@ def test_numbers_in_any_spelling(spelling):
     assert form_of(pd.Series(0, DAYS), "observed").flatten(series).tolist() == COUNTS
     assert saved(form_of(series, "observed")).read(shuffled(DAYS)).tolist() == COUNTS
     assert od.Model(lambda rng: 0).observe(series).flat.tolist() == COUNTS
+
+
+def test_labels_that_run_over_a_new_year_keep_their_order():
+    for labels in pd.Index([50, 51, 52, 1, 2, 3], name="week"), SUNDAYS.strftime("%d %b"):
+        assert od.Model(lambda rng: 0).observe(pd.Series(COUNTS, labels)).flat.tolist() == COUNTS
 
 
 def test_numbers_that_may_not_be_times_keep_their_order():
@@ -249,6 +255,9 @@ REFUSED = [
     (lambda: read(DAYS, one_changed("01/18/2026")), "some have the day first"),
     (lambda: form_of(one_changed("18/O1/2026"), "observed"), "'18/O1/2026' is not a date"),
     (lambda: form_of({"01/02/2026": 1, "02/01/2026": 2}, "observed"), "ambiguous"),
+    (lambda: form_of(shuffled(SUNDAYS.strftime("%d %b")), "observed"), "no year"),
+    (lambda: outbreak([np.datetime64("2026-01"), np.datetime64("2026-02")]), "whole dates"),
+    (lambda: outbreak(SUNDAYS, changes={"c": pd.NaT}), "must hold numbers, or whole dates"),
     (lambda: read(DAYS[:5], shuffled(SUNDAYS)), "6 dates for 5 times"),
     (lambda: read(DAYS, shuffled([f"week {i}" for i in range(6)])), "cannot be read as times"),
     (lambda: read(SUNDAYS, pd.Series(COUNTS, [50, 51, 52, 1, 2, 3])), "out of order"),
@@ -276,3 +285,12 @@ REFUSED = [
 def test_what_cannot_be_read_is_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_iso_dates_need_no_pandas(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    times = [datetime.date(2026, 1, 4), datetime.date(2026, 1, 11)]
+    assert read(times, {"2026-01-11": 1, "2026-01-04": 0}) == [0, 1]
+    assert read(["2026-W01", "2026-W02"], {times[1]: 1, times[0]: 0}) == [0, 1]
+    with pytest.raises(ImportError, match="pip install pandas"):
+        outbreak(["4 Jan 2026"])

@@ -24,6 +24,14 @@ class Axis:
 
     def __init__(self, size: int) -> None:
         self.size = size
+        self._last_match: tuple[Index, np.ndarray | None] | None = None
+
+    def match_simulated(self, given: Index, who: str) -> np.ndarray | None:
+        """For a simulation's table, which may have spare labels and often has the last one's."""
+        last = self._last_match
+        if last is None or not _are_same(last[0], given):
+            last = self._last_match = given, self.match(given, who, observed=False, spare=True)
+        return last[1]
 
     def match(
         self, given: Index, who: str, *, observed: bool, spare: bool = False
@@ -180,6 +188,14 @@ def _places_among(theirs: Moments, ours: Moments) -> np.ndarray:
     if theirs.lengths is not None and ours.lengths is not None:
         places[~np.isclose(theirs.lengths, ours.lengths[places])] = NOWHERE
     return np.where(places == NOWHERE, NOWHERE, order[places])
+
+
+def _are_same(one: Index, other: Index) -> bool:
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, list):
+        return one == other
+    return one.is_(other) or (one.dtype == other.dtype and one.equals(other))
 
 
 def _are_alike(one: Index, other: Index) -> bool:

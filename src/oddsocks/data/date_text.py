@@ -24,6 +24,8 @@ IN_WORDS = re.compile(
     rf"|{MONTH}[-/ ]*{DAY_OF_MONTH}[-/, ]+\d\d+|\d{{4}}[-/ ]{MONTH}[-/ ]\d\d?)(?:[ ,].*)?",
     re.IGNORECASE,
 )
+WITHOUT_YEAR = re.compile(rf"\d\d?[- ]{MONTH}|{MONTH} \d\d?", re.IGNORECASE)
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ][\d:.]+)?")
 ISO_WEEK = re.compile(r"(\d{4})[- ]?W(\d\d?)(?:-?([1-7]))?", re.IGNORECASE)
 YEAR_AND_NUMBER = re.compile(r"(\d{4})[-/](\d\d?)")  # of a month or of a week
 MONTH_OR_QUARTER = re.compile(rf"{MONTH}[-, ]+\d{{4}}|\d{{4}}-?Q[1-4]", re.IGNORECASE)
@@ -32,6 +34,7 @@ FIRST_TO_LAST = re.compile(r"(\d{4}-\d\d-\d\d)/(\d{4}-\d\d-\d\d)")  # as pandas 
 FIELD_ORDERS = ("dmy", "mdy", "ymd")
 FIRST_SHORT_YEAR = 1969  # of the century that two digits stand for, as in POSIX
 SUNDAY = 7
+LEAP_YEAR = 2000
 
 Choice = TypeVar("Choice")
 
@@ -40,6 +43,9 @@ def read_dates(texts: Sequence[str]) -> list[Moments]:
     """Each different way to read the whole column. None at all if most of it is not dates."""
     if not texts:
         return []
+    if all(map(ISO_DATE.fullmatch, texts)):
+        with suppress(ValueError):
+            return [Moments(np.array(texts, DATE))]
     if weeks := _matches(ISO_WEEK, texts):
         return [_weeks(weeks)]
     if numbered := _matches(YEAR_AND_NUMBER, texts):
@@ -51,6 +57,9 @@ def read_dates(texts: Sequence[str]) -> list[Moments]:
         pandas = optional("pandas", "pandas")
         periods = pandas.PeriodIndex([pandas.Period(text) for text in texts])
         return [whole_days(periods.start_time.to_numpy(), periods.end_time.to_numpy())]
+    if _matches(WITHOUT_YEAR, texts):
+        _refuse_unless_forward(texts)
+        return []
 
     others = [text for text in texts if not IN_FIGURES.fullmatch(text)]
     others = [text for text in others if not IN_WORDS.fullmatch(text)]
@@ -81,6 +90,14 @@ def whole_days(first: np.ndarray, last: np.ndarray) -> Moments:
     """Periods that run from the start of one day to the end of another."""
     first, last = first.astype("datetime64[D]"), last.astype("datetime64[D]")
     return Moments(last.astype(DATE), (last - first) / DAY + 1)
+
+
+def _refuse_unless_forward(texts: Sequence[str]) -> None:
+    """Dates without a year cannot be sorted, but may serve in the order that they have."""
+    dated = [f"{text} {LEAP_YEAR}" for text in texts]
+    dates = optional("pandas", "pandas").to_datetime(dated, format="mixed", errors="coerce")
+    if (np.diff(dates.day_of_year) % 366 > 366 / 2).any():
+        raise ValueError(f"{texts[0]!r} has no year, so the dates cannot be put in order")
 
 
 def _matches(pattern: re.Pattern[str], texts: Sequence[str]) -> list[re.Match[str]]:

@@ -42,8 +42,16 @@ class Form(Reader):
         """The inverse of `flatten`. It may take over the memory of `flat`."""
         return self._typed(flat).reshape(self.shape)[()]
 
+    def build_labelled(self, flat: np.ndarray) -> Any:
+        """For another form to read: it keeps the labels that a plain array would lose."""
+        built = self.build(flat)
+        indexes = [axis.labels if isinstance(axis, Labels) else None for axis in self.axes]
+        if not isinstance(built, np.ndarray) or self.timeline is not None:
+            return built
+        return Labelled(built.astype(float), indexes, self.dims)
+
     def build_rows(self, flat: np.ndarray) -> Any:
-        """The same, for simulations along any leading axes."""
+        """As `build`, for simulations along any leading axes."""
         return self._typed(flat).reshape(flat.shape[:-1] + self.shape)
 
     def _typed(self, flat: np.ndarray) -> np.ndarray:
@@ -162,6 +170,9 @@ class Keyed(Form):
 
     def build(self, flat: np.ndarray) -> Any:
         return {key: form.build(flat[start:stop]) for key, form, start, stop in self._spans()}
+
+    def build_labelled(self, flat: np.ndarray) -> Any:
+        return {key: form.build_labelled(flat[a:b]) for key, form, a, b in self._spans()}
 
     def build_rows(self, flat: np.ndarray) -> Any:
         return {

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Hashable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,16 @@ from oddsocks.data.spellings import is_time_name, label_text, time_order
 from oddsocks.data.values import Index, as_index, blanks, has_labels, is_pandas, numbers
 
 
-class Labelled(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Labelled:
     values: np.ndarray
     indexes: list[Index | None]  # one for each dimension
     dims: tuple[Hashable, ...] | None = None  # xarray's names for those
+
+    def columns(self) -> list[object]:
+        """One for each label of the last dimension."""
+        dims = None if self.dims is None else self.dims[:-1]
+        return [Labelled(part, self.indexes[:-1], dims) for part in np.moveaxis(self.values, -1, 0)]
 
     def take(self, entries: np.ndarray, dimension: int) -> Labelled:
         indexes = list(self.indexes)
@@ -65,10 +72,12 @@ def take_labels(index: Index, entries: np.ndarray) -> Index:
 
 def as_labelled(data: Any, who: str, timed: bool = False) -> Labelled | None:
     """None for data without labels. `timed` says that the rows are known to be times."""
+    if isinstance(data, (list, tuple)):
+        return _from_several_series(data, who) if data and hasattr(data[0], "axes") else None
     if is_pandas(data):
         return Labelled(numbers(data, who), data.axes)
-    if isinstance(data, list | tuple):
-        return _from_several_series(data, who)
+    if isinstance(data, Labelled):
+        return data
     if is_xarray(data):
         indexes = [data.indexes.get(dim) for dim in data.dims]
         return Labelled(numbers(data.values, who), indexes, tuple(data.dims))
@@ -104,7 +113,7 @@ def _from_columns(columns: dict[str, Any], who: str, timed: bool) -> Labelled:
 
 def _from_several_series(parts: list[Any] | tuple[Any, ...], who: str) -> Labelled | None:
     """A list of Series with the same labels is a table, with one row for each."""
-    if not parts or not all(is_pandas(part, "Series") for part in parts):
+    if not all(is_pandas(part, "Series") for part in parts):
         return None
     index = parts[0].index
     if not has_labels(index) or not index.is_unique:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from oddsocks.data.axes import NOWHERE, Axis, Labels, arrange
-from oddsocks.data.labelled import Labelled, as_labelled, frame_columns, is_xarray, take_labels
+from oddsocks.data.labelled import Labelled, as_labelled, frame_columns, take_labels
 from oddsocks.data.spellings import time_order
 from oddsocks.data.timeline import Timeline
 from oddsocks.data.values import (
@@ -66,20 +66,24 @@ class Reader:
             array = self._by_position(data, who, observed)
         elif isinstance(data, Mapping):
             array = self._from_dict(data, who, observed)
-        elif is_named_tuple(data) and self._has_named_columns():
+        elif is_named_tuple(data) and self._needs_matching(data):
             array = self._from_dict(data._asdict(), who, observed)
         elif (table := as_labelled(data, who, self.timeline is not None)) is not None:
             array = self._by_label(table.without_empty_rows() if observed else table, who, observed)
         else:
-            check_outputs(size_of(data), who)
+            if not isinstance(data, (list, tuple)):  # it may only stand for its numbers, as a range
+                check_outputs(size_of(data), who)
             array = self._by_position(data, who, observed)
         if array.size == 1 and np.isnan(array).all():  # a simulation that failed, or one long gap
             return np.full(self.size, np.nan)
         self._check_shape(array.shape, who)
         return array.reshape(self.size)
 
-    def _has_named_columns(self) -> bool:
-        return bool(self.axes) and isinstance(self.axes[-1], Labels) and self.axes[-1].labelled
+    def _needs_matching(self, named_tuple: Any) -> bool:
+        last = self.axes[-1] if self.axes else None
+        if not (isinstance(last, Labels) and last.labelled):
+            return False
+        return len(self.axes) > 1 or list(named_tuple._fields) != list(last.labels)
 
     def _by_position(self, data: object, who: str, observed: bool) -> np.ndarray:
         if observed and self.axes:
@@ -92,11 +96,17 @@ class Reader:
         array = table.values
         for dimension, axis in self._pair_axes(array.shape[first:]):
             index = table.indexes[first + dimension]
-            if index is not None:
-                sources = axis.match(index, who, observed=observed, spare=not observed)
-                array = self._arranged(array, first + dimension, axis, sources, who)
+            if index is None:
+                if observed:
+                    axis.check_positions(who)
             elif observed:
-                axis.check_positions(who)
+                sources = axis.match(index, who, observed=True)
+                array = self._with_gaps(array, dimension, axis, sources, who)
+            elif (sources := axis.match_simulated(index, who)) is not None:
+                # A simulation may run longer than the observation, but not have rows in between.
+                if self.lacks_zeros and axis is self.axes[0] and np.ptp(sources) >= axis.size:
+                    raise _lost_zeros("observed", array.shape[first + dimension] - axis.size)
+                array = array.take(sources, first + dimension)
         return array
 
     def _pair_axes(self, shape: tuple[int, ...]) -> list[tuple[int, Axis]]:
@@ -107,16 +117,13 @@ class Reader:
             return [(0, self.axes[1])]
         return list(enumerate(self.axes[: len(shape)]))
 
-    def _arranged(
+    def _with_gaps(
         self, array: np.ndarray, dimension: int, axis: Axis, sources: np.ndarray | None, who: str
     ) -> np.ndarray:
-        """Where one side has no row for some times, the zeros must not be what is missing."""
-        if sources is not None and axis is self.axes[0]:
-            # A simulation may run longer than the observation, but this one has rows in between.
-            if self.lacks_zeros and np.ptp(sources) >= axis.size:
-                raise _lost_zeros("observed", array.shape[dimension] - axis.size)
+        """An absent row is a gap, unless it may well be a count of 0."""
+        if sources is not None and self.whole and axis.absent_is_gap:
             absent = int((sources == NOWHERE).sum())
-            if absent and self.whole and lacks_zeros(np.moveaxis(array, dimension, 0)):
+            if absent and lacks_zeros(np.moveaxis(array, dimension, 0)):
                 raise _lost_zeros(who, absent)
         return arrange(array, sources, dimension)
 
@@ -129,7 +136,7 @@ class Reader:
         if sources is None:
             return self._end_to_end(parts, who, observed)
         if len(self.axes) == 1:
-            return self._arranged(numbers(parts, who), 0, self.axes[0], sources, who)
+            return self._with_gaps(numbers(parts, who), 0, self.axes[0], sources, who)
         array = np.empty((self._column.size, len(sources)))
         for i, source in enumerate(sources.tolist()):
             array[:, i] = self._column._flatten(parts[source], f"{who}[{keys[source]!r}]", observed)
@@ -164,7 +171,7 @@ class Reader:
 
     def flatten_rows(self, data: Any, count: int, who: str = "the batched output") -> np.ndarray:
         """As `flatten`, for `count` simulations along the first axis."""
-        if is_named_tuple(data) and self._has_named_columns():
+        if is_named_tuple(data) and self.axes and self.axes[-1].labelled:
             data = data._asdict()
         if isinstance(data, Mapping):
             array = self._rows_from_dict(data, count, who)
@@ -207,9 +214,10 @@ def columns_along(axis: Axis, data: Any, who: str, observed: bool) -> list[objec
         labels, values = data.axes[-1], [value for _, value in data.items()]
     elif (columns := frame_columns(data)) is not None:
         labels, values = list(columns), list(columns.values())
-    elif is_xarray(data) and data.dims and data.dims[-1] in data.indexes:
-        labels = data.indexes[data.dims[-1]]
-        values = [data[..., i] for i in range(len(labels))]
+    elif isinstance(data, (list, tuple)):
+        return None
+    elif (table := as_labelled(data, who)) and table.indexes and table.indexes[-1] is not None:
+        labels, values = table.indexes[-1], table.columns()
     else:
         return None
     sources = axis.match(labels, who, observed=observed)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import re
 from contextlib import suppress
-from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -20,6 +19,7 @@ NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)")
 DURATION = re.compile(r"-?\d+ days?( [+\d:.]+)?")  # as pandas writes a timedelta
 COMPACT_DATES = (1500_01_01, 2200_01_01)  # whole numbers between these may be yyyymmdd
 COARSE_DATES = [np.dtype(f"datetime64[{unit}]") for unit in "YMW"]
+CYCLE_ENDS = (12, 23, 24, 28, 29, 30, 31, 52, 53, 365, 366)  # of months, hours, days and weeks
 TIME_NAMES = ("t", "time", "date", "hour", "day", "week", "month", "year")
 
 
@@ -62,7 +62,15 @@ def time_order(labels: Index, who: str) -> np.ndarray | None:
     found = readings(labels, who)
     if not found or (found[0].bare and not is_time_name(getattr(labels, "name", None))):
         return None
+    if found[0].bare and _starts_again(found[0].ends):
+        return None
     return common_order(found, labels, who)
+
+
+def _starts_again(numbers: np.ndarray) -> bool:
+    """Whether they are in order as 51, 52, 1, 2 are."""
+    before_a_fall = numbers[:-1][np.diff(numbers) < 0]
+    return len(before_a_fall) == 1 and before_a_fall[0] in CYCLE_ENDS and numbers[-1] < numbers[0]
 
 
 def common_order(found: list[Moments], labels: Index, who: str) -> np.ndarray:
@@ -83,7 +91,7 @@ def is_time_name(name: object) -> bool:
 
 def label_text(label: object) -> str:
     """A label for a reader: a date has no more digits than it needs."""
-    if isinstance(label, datetime.datetime):
+    if isinstance(label, datetime.datetime) and not is_missing(label):
         label = np.datetime64(label.replace(tzinfo=None))
     if isinstance(label, np.datetime64):
         return str(np.datetime_as_string(label, "auto"))
@@ -100,7 +108,7 @@ def _readings(labels: Index) -> list[Moments]:
     if is_pandas(labels, "IntervalIndex"):
         return [_intervals(labels)]
     if isinstance(labels, list) or labels.dtype.kind not in "iufmM":
-        return _from_objects(list(labels))
+        return _from_objects(labels if isinstance(labels, list) else labels.tolist())
     return [_from_array(np.asarray(labels))]
 
 
@@ -153,7 +161,7 @@ def _from_objects(entries: list[Any]) -> list[Moments]:
     if not entries or all_are(bool, np.bool_):
         return []
     if all_are(str):
-        return _from_text(tuple(entries))
+        return _from_text(entries)
     if all_are(datetime.timedelta, np.timedelta64):
         return [_from_array(np.array(entries, "timedelta64[us]"))]
     if all_are(Real):
@@ -163,11 +171,10 @@ def _from_objects(entries: list[Any]) -> list[Moments]:
         return [] if index.dtype == object else _readings(index)
     if all_are(datetime.datetime) and not any(map(is_missing, entries)):
         return [from_datetimes(entries)]
-    return _from_text(tuple(map(label_text, entries)))  # a spreadsheet mixes dates and text
+    return _from_text(list(map(str, entries)))  # a spreadsheet mixes dates and text
 
 
-@lru_cache(maxsize=8)  # a simulator returns the same labels each time
-def _from_text(entries: tuple[str, ...]) -> list[Moments]:
+def _from_text(entries: list[str]) -> list[Moments]:
     texts = [" ".join(entry.split()) for entry in entries]
     if all(map(NUMBER.fullmatch, texts)):
         return [_from_array(np.array(texts, float))]

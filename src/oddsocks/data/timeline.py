@@ -96,7 +96,7 @@ class Timeline(Axis):
         """One number or date, as a number."""
         if size_of(value) != 1:
             raise ValueError(f"{who} must be one time, not {value!r:.100}")
-        listed = as_index(value) if np.ndim(value) else np.ravel(value)
+        listed = as_index(value) if np.ndim(value) else [np.asarray(value)[()]]
         [time] = self._as_times(read_times(listed, who), who)
         if not np.isfinite(time):
             raise ValueError(f"{who} must be a finite time, not {value!r}")
@@ -243,8 +243,8 @@ def _read_sequence(times: Any) -> tuple[Index, Moments]:
     """Its labels and their reading. Among dates, the blanks of empty rows are left out."""
     if not isinstance(times, Sized) or isinstance(times, str | Mapping | set):
         raise TypeError(f"times must be a sequence of numbers or dates, not {times!r:.100}")
-    _check_count(size_of(times))
-    if size_of(times) != len(times) or len(getattr(times, "shape", [0])) != 1:
+    _check_count(len(times))
+    if size_of(times) > len(times) or len(getattr(times, "shape", [0])) != 1:
         raise ValueError(f"times must be a flat sequence, not {times!r:.100}")
     labels = as_index(times)
     blank = blanks(labels)

@@ -94,7 +94,7 @@ def numbers(data: Any, who: str) -> np.ndarray:
         if is_pandas(data):
             dtypes = data.dtypes if data.ndim == 2 else [data.dtype]
             if any(dtype.kind in "mMc" for dtype in dtypes):
-                raise TypeError("dates belong in the index: use .set_index")
+                raise TypeError("it holds dates")
             if all(dtype.kind != "O" for dtype in dtypes):
                 return np.array(data.to_numpy(float, na_value=np.nan), order="C")
         elif hasattr(data, "mask") and hasattr(data, "filled"):
@@ -107,7 +107,12 @@ def numbers(data: Any, who: str) -> np.ndarray:
             return np.reshape(entries, array.shape)
         return np.array(array, float, order="C")
     except (TypeError, ValueError) as error:
-        raise TypeError(f"{who} must hold numbers, not {data!r:.200} ({error})") from None
+        if is_pandas(data, "DataFrame"):
+            raise TypeError(
+                f"{who} must hold numbers ({error}): labels belong in the index, so use .set_index"
+            ) from None
+        shown = "this Series" if is_pandas(data) else repr(data)
+        raise TypeError(f"{who} must hold numbers, not {shown:.200} ({error})") from None
 
 
 def without_rounding_error(values: np.ndarray) -> np.ndarray:

@@ -155,7 +155,7 @@ def _form_of_row(column: Any, who: str) -> Form:
     table = as_labelled(column, who)
     if table is None or not all(getattr(i, "is_unique", True) for i in table.indexes[1:]):
         return Form(numbers(column, who).shape[1:], is_whole(column))
-    table = table._replace(indexes=[None, *table.indexes[1:]])
+    table.indexes[0] = None  # the rows keep their order
     return labelled_form(table.forward(who), is_whole(column), first=1)
 
 

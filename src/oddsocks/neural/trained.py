@@ -81,7 +81,7 @@ class TrainedNetwork:
         """`places`, for outputs that come in another form of the same data."""
         if form is self.form:
             return self.places
-        numbered = form.build(np.arange(form.size, dtype=float))
+        numbered = form.build_labelled(np.arange(form.size, dtype=float))
         order = self._read(numbered, "observed")
         if np.isnan(order).any():
             raise ValueError("the network was trained on a longer series: mark gaps with NaN")
