@@ -3,7 +3,7 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 from oddsocks.core.mixture cimport Mixture
-from oddsocks.core.random cimport Rng, stream
+from oddsocks.core.random cimport Stream
 
 
 cdef class Candidates:
@@ -28,9 +28,8 @@ cdef class Drawn(Candidates):
         self.latent = Batch(self.dimensions, batch)
 
     cdef int load(self, int64_t first, Watch watch) except -1 nogil:
-        cdef Rng rng = stream(self.key, first)
-        self.proposal.draw(&rng, self.latent.data, self.thetas.data, self.thetas.stride, self.batch,
-                           watch)
+        self.proposal.draw(Stream(self.key, first), self.latent.data, self.thetas.data,
+                           self.thetas.stride, self.batch, watch)
         return 0
 
 

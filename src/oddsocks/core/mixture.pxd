@@ -2,7 +2,7 @@
 # covers its own `active` coordinates, and leaves the others to the prior. One thread owns it.
 from oddsocks.core.model cimport Watch
 from oddsocks.core.prior cimport Space
-from oddsocks.core.random cimport Rng
+from oddsocks.core.random cimport Stream
 from oddsocks.core.vector.batch cimport Batch
 from oddsocks.core.vector.streams cimport Streams
 
@@ -31,5 +31,5 @@ cdef class Mixture:
     cdef void log_weight(self, const double* z, Py_ssize_t stride, Py_ssize_t count,
                          double* log_weights) noexcept nogil
     # A batch of z and theta from the proposal cut to the prior. Returns the draws that it took.
-    cdef Py_ssize_t draw(self, Rng* rng, double* z, double* theta, Py_ssize_t stride,
+    cdef Py_ssize_t draw(self, Stream source, double* z, double* theta, Py_ssize_t stride,
                          Py_ssize_t count, Watch watch) except -1 nogil

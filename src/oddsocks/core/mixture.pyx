@@ -4,7 +4,7 @@ from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, M_PI, fabs
 from libc.stdint cimport uint64_t
 
-from oddsocks.core.random cimport bits, stream
+from oddsocks.core.random cimport Rng, bits, stream
 from oddsocks.core.vector.batch cimport LANES, add_columns, fill, rows_of
 from oddsocks.core.vector.maths cimport exp, log
 
@@ -56,19 +56,20 @@ cdef class Mixture:
                   log_weights + first)
             first += LANES
 
-    cdef Py_ssize_t draw(self, Rng* rng, double* z, double* theta, Py_ssize_t stride,
+    cdef Py_ssize_t draw(self, Stream source, double* z, double* theta, Py_ssize_t stride,
                          Py_ssize_t count, Watch watch) except -1 nogil:
         cdef double* held = self.scratch.column(0)
         cdef Py_ssize_t lanes, done = 0, tries = 0
-        self.streams.start(bits(rng), 0, STREAMS)
+        cdef Rng rng = stream(source.key, source.index)
+        self.streams.start(bits(&rng), 0, STREAMS)
         while done < count:
             if tries > FIRST_REFUSALS + done * <Py_ssize_t>MORE_REFUSALS:
                 refuse_empty_prior()
             lanes = min(count - done, <Py_ssize_t>LANES)
             if self.count:
-                draw_mixed(self, rng, z + done, stride, lanes)
+                draw_mixed(self, z + done, stride, lanes)
             else:
-                draw_component(self, 0, rng, z + done, stride, lanes)
+                draw_component(self, 0, z + done, stride, lanes)
             self.space.transform(z + done, theta + done, stride, lanes)
             self.space.admit_batch(z + done, theta + done, stride, lanes, held, self.row.data)
             tries += lanes
@@ -78,9 +79,9 @@ cdef class Mixture:
 
     def sample(self, uint64_t key, Py_ssize_t count, uint64_t index=0):
         """Rows of parameters, and the share of the proposal that lies within the prior."""
-        cdef Rng rng = stream(key, index)
         cdef Batch z = Batch(self.space.dimensions, count), theta = Batch(self.space.width, count)
-        cdef Py_ssize_t tries = self.draw(&rng, z.data, theta.data, z.stride, count, Watch(NEVER))
+        cdef Py_ssize_t tries = self.draw(Stream(key, index), z.data, theta.data, z.stride, count,
+                                          Watch(NEVER))
         return rows_of(theta.data, theta.stride, theta.width, count), count / <double>tries
 
     def log_weights(self, const double[:, ::1] z):
@@ -127,7 +128,7 @@ cdef int add_gaussian(Mixture mixture, double share, double cumulative_share,
 
 # Drawing. Each of these takes at most LANES points.
 
-cdef void draw_mixed(Mixture mixture, Rng* rng, double* z, Py_ssize_t stride,
+cdef void draw_mixed(Mixture mixture, double* z, Py_ssize_t stride,
                      Py_ssize_t count) noexcept nogil:
     # Each point picks a component. Those of one component are drawn together, and then put back.
     cdef Py_ssize_t[LANES] places
@@ -136,7 +137,7 @@ cdef void draw_mixed(Mixture mixture, Rng* rng, double* z, Py_ssize_t stride,
     sort_by_pick(mixture, places, count)
     for k in range(mixture.count + 1):
         if mixture.ends[k] > start:
-            draw_component(mixture, k, rng, mixture.white.data + start, mixture.white.stride,
+            draw_component(mixture, k, mixture.white.data + start, mixture.white.stride,
                            mixture.ends[k] - start)
         start = mixture.ends[k]
     for j in range(mixture.space.dimensions):
@@ -167,7 +168,7 @@ cdef void sort_by_pick(Mixture mixture, Py_ssize_t* places, Py_ssize_t count) no
         ends[picks[i]] += 1
 
 
-cdef void draw_component(Mixture mixture, Py_ssize_t k, Rng* rng, double* z, Py_ssize_t stride,
+cdef void draw_component(Mixture mixture, Py_ssize_t k, double* z, Py_ssize_t stride,
                          Py_ssize_t count) noexcept nogil:
     cdef const Component* gaussian = &mixture.components[k]
     cdef const double* root
@@ -178,7 +179,7 @@ cdef void draw_component(Mixture mixture, Py_ssize_t k, Rng* rng, double* z, Py_
         if mixture.uniform[k, j]:
             mixture.streams.uniforms(z + j * stride, count)
         else:
-            mixture.streams.normals(z + j * stride, count, rng)
+            mixture.streams.normals(z + j * stride, count)
     # z = mean + root x noise, from the last row up, so that the noise can be overwritten.
     for j in reversed(range(gaussian.size)):
         column, root = z + gaussian.active[j] * stride, gaussian.root + j * gaussian.size

@@ -31,7 +31,7 @@ class QuantileTable(Factor):
         polyline: Polyline,
     ) -> None: ...
 
-@disjoint_base
+@final
 class DiscreteTable(Factor):
     def __init__(
         self, edges: np.ndarray, values: np.ndarray, spans: np.ndarray, log_masses: np.ndarray

@@ -139,13 +139,15 @@ cdef inline double quintic(const double* c, double t) noexcept nogil:
     return c[0] + t * c[1] + square * (c[2] + t * c[3] + square * (c[4] + t * c[5]))
 
 
+@cython.final
 cdef class DiscreteTable(Factor):
     """Any discrete distribution: step i, from z = edges[i] on, gives values[i].
 
     Far out in a wide distribution a step spans several whole numbers of equal mass.
     """
     cdef const double[::1] edges, values, spans, log_masses
-    cdef const int[::1] guide
+    cdef const Py_ssize_t[::1] guide  # the step at the start of each cell of z
+    cdef const double[::1] cell_values  # NaN for a cell that holds several
 
     def __init__(self, edges, values, spans, log_masses):
         self.edges = edges
@@ -154,31 +156,28 @@ cdef class DiscreteTable(Factor):
         self.log_masses = log_masses
         grid = np.arange(-REACH * GUIDES, REACH * GUIDES + 1) / <double>GUIDES
         grid[0], grid[len(grid) - 1] = -INFINITY, INFINITY
-        self.guide = np.searchsorted(edges[:len(values)], grid, "right").astype(np.intc) - 1
+        self.guide = guide = np.searchsorted(edges[:len(values)], grid, "right") - 1
+        steps = guide[:len(guide) - 1]
+        single = (np.diff(guide) == 0) & (spans[steps] == 1)
+        self.cell_values = np.where(single, values[steps], np.nan)
 
     cdef int transform(self, const double* z, double* theta, Py_ssize_t stride,
                        Py_ssize_t count) except -1 nogil:
-        cdef const double* edges = &self.edges[0]
-        cdef const double* values = &self.values[0]
-        cdef const double* spans = &self.spans[0]
-        cdef const int* guide = &self.guide[0]
-        cdef Py_ssize_t i, cell, step
-        cdef double within
+        cdef const double* cell_values = &self.cell_values[0]
+        cdef Py_ssize_t i, cell
         for i in range(count):  # theta holds each point's cell for now
             theta[i] = min(max(0.0, (z[i] + REACH) * GUIDES), 2.0 * REACH * GUIDES - 1)
         for i in range(count):
             cell = <Py_ssize_t>theta[i]
-            step = guide[cell]
-            if guide[cell + 1] > step + 1:
-                step = last_at_most(edges, step, guide[cell + 1], z[i])
-            else:  # no search, and so no branch to mispredict
-                step += (step < guide[cell + 1]) & (edges[step + 1] <= z[i])
-            theta[i] = values[step]
-            if spans[step] > 1:
-                within = (z[i] - edges[step]) / (edges[step + 1] - edges[step])
-                if within < 1:
-                    theta[i] += floor(within * spans[step])
+            theta[i] = cell_values[cell]
+            if isnan(theta[i]):
+                theta[i] = self.search(cell, z[i])
         return 0
+
+    cdef double search(self, Py_ssize_t cell, double z) noexcept nogil:
+        cdef Py_ssize_t step = last_at_most(&self.edges[0], self.guide[cell], self.guide[cell + 1], z)
+        cdef double within = (z - self.edges[step]) / (self.edges[step + 1] - self.edges[step])
+        return self.values[step] + (floor(within * self.spans[step]) if within < 1 else 0)
 
     cdef double log_density(self, const double* theta) except? -1:
         cdef Py_ssize_t step = last_at_most(&self.values[0], 0, self.values.shape[0] - 1, theta[0])

@@ -71,11 +71,7 @@ cdef inline int64_t below(Rng* rng, int64_t count) noexcept nogil:
 
 
 cdef inline double normal(Rng* rng) noexcept nogil:
-    return normal_from(bits(rng), rng)
-
-
-cdef inline double normal_from(uint64_t word, Rng* rng) noexcept nogil:
-    # One random word is nearly always enough. Any others come from `rng`.
+    cdef uint64_t word = bits(rng)
     cdef int layer = word & 255
     cdef double x = (<int64_t>word >> 11) * (1.0 / 4503599627370496.0) * normal_edges[layer]
     cdef Rng copy  # only this copy's address escapes, so the caller's stream stays in registers

@@ -258,7 +258,7 @@ def log_chances(const int64_t[:] singles, const int64_t[:] pairs, const int64_t[
     return np.asarray(values)
 
 
-def pairs_in_wash(const int64_t[:] n_socks, const double[:] prop_pairs, bint nearest):
+def pairs_in_wash(const int64_t[::1] n_socks, const double[::1] prop_pairs, bint nearest):
     cdef Py_ssize_t i
     cdef int64_t[::1] pairs = np.empty(n_socks.shape[0], np.int64)
     for i in range(n_socks.shape[0]):

@@ -76,12 +76,12 @@ class Socks(Simulates, Screens, Enumerable):
         return Urn(self.picked, self._nearest, places["n_socks"].start, places["prop_pairs"].start)
 
     def likelihood(self, columns: Columns, observation: Observation) -> UrnLikelihood:
-        singles, pairs = np.nan_to_num(observation.flat, nan=-1).astype(int).tolist()
+        singles, pairs = (-1 if math.isnan(n) else int(n) for n in observation.flat.tolist())
         return UrnLikelihood(self.simulator(columns, self.form), singles, pairs)
 
     def derived(self, values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        n_socks = values["n_socks"].astype(np.int64, copy=False)
-        shares = values["prop_pairs"].astype(float, copy=False)
+        n_socks = np.ascontiguousarray(values["n_socks"], np.int64)
+        shares = np.ascontiguousarray(values["prop_pairs"], float)
         n_pairs = pairs_in_wash(n_socks, shares, self._nearest)
         return {"n_pairs": n_pairs, "n_odd": n_socks - 2 * n_pairs}
 

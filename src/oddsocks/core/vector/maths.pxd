@@ -1,6 +1,6 @@
 # Arithmetic without branches, calls or tables, so that a loop around it can be vectorised.
 # `exp` and `log` are within two units in the last place, and the same on every platform.
-from libc.math cimport INFINITY, M_LOG2E, M_SQRT2, NAN, copysign, fabs, sqrt
+from libc.math cimport INFINITY, M_LOG2E, M_PI_2, M_SQRT2, NAN, copysign, fabs, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
@@ -14,6 +14,10 @@ cdef extern from *:
     const double LN2_HIGH "OD_LN2_HIGH"
     const double LN2_LOW "OD_LN2_LOW"
     const double WHOLE "OD_WHOLE"
+
+
+ctypedef struct Direction:
+    double cos, sin
 
 
 cdef inline uint64_t bits_of(double value) noexcept nogil:
@@ -88,3 +92,17 @@ cdef inline double asinh(double x) noexcept nogil:
     cdef double size = fabs(x)
     cdef bint square_fits = size < 1e150
     return copysign(log(size + (sqrt(x * x + 1) if square_fits else size)), x)
+
+
+cdef inline Direction turned(double turns) noexcept nogil:
+    # For |turns| <= 1/2, to within 1e-15: Taylor's series at a quarter of the angle, doubled twice.
+    cdef double x = M_PI_2 * turns
+    cdef double x2 = x * x
+    cdef double x4 = x2 * x2
+    cdef double sin = 1. / 6227020800. - x2 * (1. / 1307674368000.)
+    sin = sin * x4 + (1. / 362880 - x2 * (1. / 39916800))
+    sin = sin * x4 + (1. / 120 - x2 * (1. / 5040))
+    sin = x * (sin * x4 + (1 - x2 * (1. / 6)))
+    cdef double cos = sqrt(1 - sin * sin)
+    cos, sin = 1 - 2 * sin * sin, 2 * sin * cos
+    return Direction(1 - 2 * sin * sin, 2 * sin * cos)

@@ -1,9 +1,11 @@
 """Columns of random numbers."""
 cimport cython
+from libc.math cimport sqrt
 
-from oddsocks.core.random cimport bits, normal_from, stream, uniform
+from oddsocks.core.numbers cimport copy
+from oddsocks.core.random cimport Rng, stream, uniform
 from oddsocks.core.vector.batch cimport LANES
-from oddsocks.core.vector.maths cimport bits_of, from_bits, log
+from oddsocks.core.vector.maths cimport Direction, log, turned
 
 import numpy as np
 
@@ -12,6 +14,7 @@ import numpy as np
 cdef class Streams:
     def __cinit__(self):
         self.state = Batch(3, LANES)
+        self.pairs = Batch(1, LANES)
 
     cdef void start(self, uint64_t key, int64_t first, Py_ssize_t lanes) noexcept nogil:
         cdef uint64_t* a = <uint64_t*>self.state.column(0)
@@ -26,34 +29,37 @@ cdef class Streams:
         self.counter = stream(key, first).counter
 
     cdef void uniforms(self, double* column, Py_ssize_t count) noexcept nogil:
-        advance(self, column, count, False)
+        cdef uint64_t* a = <uint64_t*>self.state.column(0)
+        cdef uint64_t* b = <uint64_t*>self.state.column(1)
+        cdef uint64_t* c = <uint64_t*>self.state.column(2)
+        cdef uint64_t counter
+        cdef Py_ssize_t i, lanes
+        cdef Rng rng
+        while count > 0:
+            lanes = min(count, self.lanes)
+            counter = self.counter
+            for i in range(lanes):
+                rng = Rng(a[i], b[i], c[i], counter)
+                column[i] = uniform(&rng)
+                a[i], b[i], c[i] = rng.a, rng.b, rng.c
+            self.counter += 1
+            column += lanes
+            count -= lanes
 
-    cdef void normals(self, double* column, Py_ssize_t count, Rng* spare) noexcept nogil:
-        cdef Py_ssize_t i
-        advance(self, column, count, True)
-        for i in range(count):
-            column[i] = normal_from(bits_of(column[i]), spare)
-
-
-cdef inline void advance(Streams streams, double* column, Py_ssize_t count,
-                         bint raw) noexcept nogil:
-    # Fills the column with uniforms or, if `raw`, with the words' own bits.
-    cdef uint64_t* a = <uint64_t*>streams.state.column(0)
-    cdef uint64_t* b = <uint64_t*>streams.state.column(1)
-    cdef uint64_t* c = <uint64_t*>streams.state.column(2)
-    cdef uint64_t counter
-    cdef Py_ssize_t i, lanes
-    cdef Rng rng
-    while count > 0:
-        lanes = min(count, streams.lanes)
-        counter = streams.counter
-        for i in range(lanes):
-            rng = Rng(a[i], b[i], c[i], counter)
-            column[i] = from_bits(bits(&rng)) if raw else uniform(&rng)
-            a[i], b[i], c[i] = rng.a, rng.b, rng.c
-        streams.counter += 1
-        column += lanes
-        count -= lanes
+    cdef void normals(self, double* column, Py_ssize_t count) noexcept nogil:
+        # Box and Muller (1958), which needs no table and no branch. Short loops overlap better.
+        cdef Py_ssize_t i, pairs = (count + 1) // 2
+        cdef double* first = self.pairs.data
+        cdef double* second = first + pairs
+        cdef Direction direction
+        self.uniforms(first, 2 * pairs)
+        for i in range(pairs):
+            first[i] = log(first[i])
+        for i in range(pairs):
+            direction = turned(second[i] - 0.5)
+            second[i] = sqrt(-2 * first[i]) * direction.sin
+            first[i] = sqrt(-2 * first[i]) * direction.cos
+        copy(column, first, count)
 
 
 cdef void first_log_uniforms(uint64_t key, int64_t first, double* column,
@@ -66,13 +72,14 @@ cdef void first_log_uniforms(uint64_t key, int64_t first, double* column,
 
 
 def sample(str kind, uint64_t key, int64_t first, Py_ssize_t lanes, Py_ssize_t count):
-    """`count` "uniform" or "normal" values from each of some streams, one stream a column."""
+    """`count` rows of "uniform" or "normal" values, each as long as there are lanes."""
     cdef Streams streams = Streams()
     cdef double[:, ::1] values = np.empty((count, min(lanes, <Py_ssize_t>LANES)))
-    cdef Rng spare = stream(key, first - 1)
+    cdef Py_ssize_t i
     streams.start(key, first, values.shape[1])
-    if kind == "uniform":
-        streams.uniforms(&values[0, 0], values.size)
-    else:
-        streams.normals(&values[0, 0], values.size, &spare)
+    for i in range(count):
+        if kind == "uniform":
+            streams.uniforms(&values[i, 0], values.shape[1])
+        else:
+            streams.normals(&values[i, 0], values.shape[1])
     return np.asarray(values)
