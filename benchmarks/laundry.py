@@ -36,7 +36,7 @@ def ess_rate(who, laps, exact):
     return ess * laps.rate()
 
 
-def rejection(job, observed, prior, draws, target, others=()):
+def rejection(job, observed, prior, draws, others=()):
     def ours(seed):
         post = sampler(seed, observed, prior).rejection(draws)
         return post["n_socks"], post.simulations
@@ -57,8 +57,8 @@ def rejection(job, observed, prior, draws, target, others=()):
     for who, side in zip(names, laps, strict=True):
         count = side.results[0][1]
         agree(f"{who}, evidence", draws / count, evidence, np.sqrt(evidence / count))
-    yield faster(job, names[1], rates[0], rates[1], target, "a simulation")
-    yield faster(job, names[2], rates[0], rates[2], None, "a simulation")
+    yield faster(job, names[1], rates[0], rates[1], None, "a simulation")
+    yield faster(job, names[2], rates[0], rates[2], 2, "a simulation")
     for peer in others:
         rate = partial(simulation_rate, exact=exact)
         yield peers.versus(job, peer, "socks", rates[0], rate, "a simulation")
@@ -84,12 +84,12 @@ def chains(draws, quick):
     }
     laps = zip(sides, race(*sides.values()), strict=True)
     rates, of = {who: ess_rate(who, lap, exact) for who, lap in laps}, "an effective draw"
-    yield faster(METROPOLIS, "Numba with lgamma", rates["metropolis"], rates["lgamma"], 12, of)
+    yield faster(METROPOLIS, "Numba with lgamma", rates["metropolis"], rates["lgamma"], 17, of)
     yield faster(METROPOLIS, "Numba with tables", rates["metropolis"], rates["tables"], None, of)
     if not quick:
         rate = partial(ess_rate, exact=exact)
         yield peers.versus(METROPOLIS, "PyMC", "socks", rates["metropolis"], rate, of)
-    yield faster("Socks ABC-MCMC", "plain Numba", rates["mcmc"], rates["plain"], 5, of)
+    yield faster("Socks ABC-MCMC", "plain Numba", rates["mcmc"], rates["plain"], 10, of)
 
 
 def threads(draws):
@@ -101,9 +101,9 @@ def threads(draws):
 def run(quick):
     size = 1 if quick else 8
     others = () if quick else ("ELFI", "pyABC")
-    yield from rejection(REJECTION, (11, 0), None, 100_000 * size, 5, others)
-    yield from rejection(f"{REJECTION}, 4 pairs seen", (3, 4), None, 40_000 * size, None)
-    yield from rejection(f"{REJECTION}, flat priors", (14, 3), FLAT, 40_000 * size, None)
+    yield from rejection(REJECTION, (11, 0), None, 100_000 * size, others)
+    yield from rejection(f"{REJECTION}, 4 pairs seen", (3, 4), None, 40_000 * size)
+    yield from rejection(f"{REJECTION}, flat priors", (14, 3), FLAT, 40_000 * size)
     yield from chains(100_000 if quick else 1_000_000, quick)
     yield from threads(300_000 * size)
     [small] = race(lambda seed: sampler(seed, workers=None).rejection(1000), laps=100)

@@ -82,7 +82,9 @@ def test_columns_of_normals_have_the_right_bulk_and_tails():
     below = np.searchsorted(np.sort(columns, axis=None), stats.norm.ppf(levels)) / columns.size
     stderr = np.sqrt(levels * (1 - levels) / columns.size)
     assert_close(below, levels, stderr, near_miss=stats.norm.cdf(1.01 * stats.norm.ppf(levels)))
-    assert_mean(columns[:, :-1] * columns[:, 1:], 0, near_miss=0.05)
+    first, second = np.split(columns, 2, axis=1)  # the pairs of Box and Muller
+    assert_mean(np.ravel(first * second), 0, near_miss=0.01)
+    assert_mean(np.ravel(first * second) ** 2, 1, near_miss=1.02)
 
 
 class TestMixture:

@@ -175,8 +175,9 @@ cdef class DiscreteTable(Factor):
         return 0
 
     cdef double search(self, Py_ssize_t cell, double z) noexcept nogil:
-        cdef Py_ssize_t step = last_at_most(&self.edges[0], self.guide[cell], self.guide[cell + 1], z)
-        cdef double within = (z - self.edges[step]) / (self.edges[step + 1] - self.edges[step])
+        cdef const double* edges = &self.edges[0]
+        cdef Py_ssize_t step = last_at_most(edges, self.guide[cell], self.guide[cell + 1], z)
+        cdef double within = (z - edges[step]) / (edges[step + 1] - edges[step])
         return self.values[step] + (floor(within * self.spans[step]) if within < 1 else 0)
 
     cdef double log_density(self, const double* theta) except? -1:
