@@ -44,7 +44,7 @@ def test_a_curved_ridge():
     model = od.Model(log_likelihood=lambda observed, x, y: -0.5 * ((y - x * x) / 0.1) ** 2)
     post = od.Sampler(
         model, None, {"x": stats.norm(), "y": stats.uniform(-5, 50)}, seed=1
-    ).metropolis(40_000)
+    ).metropolis(160_000)
     assert_moments(post, "x", 0, 1)
 
 

@@ -79,13 +79,14 @@ def test_a_frequency_is_found():
     assert is_near(post, "omega", *exact)
 
 
+@pytest.mark.slow
 def test_a_raw_series_shows_its_dependence():
     def simulate(rng, theta):  # a moving average of constant variance
         shocks = rng.normal(size=(len(theta), 81))
         return (shocks[:, 1:] + theta[:, None] * shocks[:, :-1]) / np.hypot(1, theta[:, None])
 
     [y] = simulate(np.random.default_rng(1), np.array([-0.5]))
-    post = sampler(simulate, y, {"theta": stats.uniform(-1, 2)}).smc(500, simulations=20_000)
+    post = sampler(simulate, y, {"theta": stats.uniform(-1, 2)}).smc(500, simulations=60_000)
     assert post.quantile("theta", 0.975) < 0
 
 

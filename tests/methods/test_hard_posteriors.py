@@ -31,7 +31,7 @@ def fit(method, mean_of, observed, prior, sd):
     if method == "metropolis":
         return sampler.metropolis(10_000)
     return getattr(sampler, method)(
-        30_000 if method == "mcmc" else 8000, epsilon=half, kernel="gaussian"
+        60_000 if method == "mcmc" else 8000, epsilon=half, kernel="gaussian"
     )
 
 
