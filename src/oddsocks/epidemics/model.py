@@ -18,7 +18,7 @@ from oddsocks.data.timeline import Timeline
 from oddsocks.data.values import MOST_OUTPUTS, is_pandas
 from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
 from oddsocks.epidemics.frontier import Frontier
-from oddsocks.epidemics.graphs import Weight
+from oddsocks.epidemics.graphs.contacts import Weight
 from oddsocks.epidemics.network import ContactNetwork
 from oddsocks.epidemics.recorder import Event, Recorder
 from oddsocks.models.protocols import Continues

@@ -3,25 +3,16 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
-from itertools import chain, combinations
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from oddsocks.epidemics.epidemic import RUN_LENGTH
-from oddsocks.epidemics.graphs import (
-    MOST_PEOPLE,
-    Contacts,
-    Weight,
-    adjacency,
-    has_attributes,
-    is_matrix,
-    ordered,
-    read_graph,
-    refuse_twins,
-)
+from oddsocks.epidemics.graphs.contacts import Contacts, Weight, adjacency
+from oddsocks.epidemics.graphs.layers import everyone, read_layers
+from oddsocks.epidemics.graphs.people import MOST_PEOPLE, stripped
 from oddsocks.float_errors import lenient
 from oddsocks.validation import listing, whole_number
 
@@ -56,29 +47,8 @@ class ContactNetwork:
 
     @lenient
     def __init__(self, graph: object, weight: Weight | Mapping[str, Weight]) -> None:
-        if type(graph).__name__.endswith("EdgeView"):
-            raise TypeError("pass the networkx graph itself, and not its edges")
-        layered = isinstance(graph, Mapping)
-        graphs = dict(graph) if isinstance(graph, Mapping) else {None: graph}
-        if not graphs or (layered and not all(isinstance(name, str) for name in graphs)):
-            raise TypeError(
-                "a dict for graph holds layers, as {name: graph}: "
-                "for an adjacency dict pass networkx.Graph(graph)"
-            )
-        if isinstance(weight, Mapping) and not set(weight) <= set(graphs):
-            unknown = set(weight) - set(graphs)
-            raise ValueError(f"weight names {listing(unknown)}, which graph has no layer for")
-        read = {}
-        for name, one in graphs.items():
-            try:
-                read[name] = read_graph(one, _weight_for(weight, name, one, layered))
-            except (TypeError, ValueError) as error:
-                if not layered:
-                    raise
-                raise type(error)(f"layer {name!r}: {error}") from None
-        if layered and isinstance(weight, str) and not any(map(has_attributes, graphs.values())):
-            raise ValueError(f"no layer has edges that could carry the weight {weight!r}")
-        self.labels = _everyone(read, graphs)
+        read = read_layers(graph, weight)
+        self.labels = everyone(read)
         self.size = whole_number("the number of people", len(self.labels), most=MOST_PEOPLE)
         self.layers = {name: self._edges(contacts) for name, contacts in read.items()}
 
@@ -96,7 +66,7 @@ class ContactNetwork:
         if isinstance(self.labels, range):
             found = [self._own_number(label) for label in labels]
         else:
-            found = [self._numbers.get(label, -1) for label in labels]
+            found = [self._numbers.get(stripped(label), -1) for label in labels]
         if -1 in found:
             unknown = [label for label, number in zip(labels, found, strict=True) if number < 0]
             raise ValueError(
@@ -111,7 +81,7 @@ class ContactNetwork:
         return int(label) if whole and 0 <= label < self.size else -1
 
     def _edges(self, contacts: Contacts) -> Edges:
-        labels, matrix = contacts
+        labels, matrix = contacts.labels, contacts.matrix
         if matrix is None:
             if len(labels) == self.size:
                 return Edges(self.size, degree=self.size)
@@ -152,39 +122,3 @@ def _listed_edges(matrix: csr_array) -> Edges:
         strength=float((shares * strengths).sum()),
         degree=float((shares * degrees).sum()),
     )
-
-
-def _weight_for(
-    weight: Weight | Mapping[Any, Weight], name: str | None, graph: object, layered: bool
-) -> Weight:
-    if isinstance(weight, Mapping):
-        return weight.get(name)
-    return None if layered and weight and not has_attributes(graph) else weight
-
-
-def _everyone(
-    read: Mapping[str | None, Contacts], graphs: Mapping[str | None, object]
-) -> Sequence[Hashable]:
-    """The union of the layers' people. A layer without labels must not add people by accident."""
-    if len(read) == 1:
-        return next(iter(read.values())).labels
-    for one, other in combinations(read, 2):
-        refuse_twins(read[one].labels, read[other].labels, f"layers {one!r} and {other!r}")
-    counted = {
-        n: c for n, c in read.items() if isinstance(graphs[n], numbers.Real) or is_matrix(graphs[n])
-    }
-    named = dict.fromkeys(
-        chain.from_iterable(c.labels for n, c in read.items() if n not in counted)
-    )
-    most = max((len(contacts.labels) for contacts in counted.values()), default=0)
-    if all(isinstance(label, numbers.Integral) and 0 <= int(label) < most for label in named):
-        return range(most)
-    for name, (labels, matrix) in counted.items():
-        everyone_mixes = matrix is None and len(labels) == len(named)
-        if not everyone_mixes and not all(label in named for label in labels):
-            raise ValueError(
-                f"layer {name!r} has the nodes 0 to {len(labels) - 1}, but the other layers have "
-                f"{len(named)} with labels such as {listing(list(named)[-3:])}: for free mixing "
-                "pass the set of those who mix, and otherwise give the layer the same labels"
-            )
-    return ordered(named)

@@ -1,0 +1,1 @@
+"""Reads contact networks, in any of the forms that people hold them in."""
