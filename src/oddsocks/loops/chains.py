@@ -22,7 +22,7 @@ from oddsocks.loops.particles import Particles, appended
 from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run, caught
-from oddsocks.loops.witnesses import add_witnesses, lone_witnesses, takes_witnesses
+from oddsocks.loops.witnesses import MOST_WITNESSES, add_witnesses, lone_witnesses, takes_witnesses
 from oddsocks.runtime.blocks import as_completed
 from oddsocks.runtime.remote import Block, Outcome
 
@@ -185,6 +185,8 @@ def _note_witnesses(run: Run, stage: ChainStage, chain: ChainState, recorded: Pa
     if run.witnesses is None or not takes_witnesses(problem):
         return
     if problem.batch > 1 and problem.user_move is None:  # a point may have come in a batch
+        return
+    if stage.keep_latent and len(run.witnesses) == MOST_WITNESSES:  # sampling would replace these
         return
     points = recorded if len(recorded) else chain.current
     points = points[points.index >= chain.origin]  # its start is from an earlier stage

@@ -75,12 +75,12 @@ def batch_witnesses(
 
 def add_witnesses(kept: list[Witness], later: list[Witness]) -> None:
     """Keeps the earliest, which range over the prior, and the latest, in the posterior."""
-    calls = by_call(kept + later)
-    batches = [call[0].first for call in calls if len(call[0].thetas) > 1]
-    dropped = set(batches[MOST_BATCHES // 2 : -MOST_BATCHES // 2])
-    witnesses = [witness for witness in kept + later if witness.first not in dropped]
-    del witnesses[MOST_WITNESSES // 2 : -MOST_WITNESSES // 2]
-    kept[:] = witnesses
+    kept += later
+    if later and len(later[0].thetas) > 1:
+        batches = [call[0].first for call in by_call(kept) if len(call[0].thetas) > 1]
+        dropped = batches[MOST_BATCHES // 2 : -MOST_BATCHES // 2]
+        kept[:] = [witness for witness in kept if witness.first not in dropped]
+    del kept[MOST_WITNESSES // 2 : -MOST_WITNESSES // 2]
 
 
 def by_call(witnesses: Sequence[Witness]) -> list[list[Witness]]:
