@@ -138,6 +138,13 @@ def test_declared_types_are_kept():
     assert len(halve.signatures) == 1
 
 
+def test_a_function_compiled_in_object_mode_runs_in_the_interpreter():
+    model = od.Model(numba.jit(forceobj=True)(plain))
+    np.testing.assert_array_equal(
+        *(m.simulate(mu=0.0, size=5, seed=1) for m in (model, od.Model(plain)))
+    )
+
+
 def test_axes_of_length_one_and_strides_need_no_interpreter():
     def simulate(rng, mu):
         return (rng.normal(mu, 0.1, (3, 1, 2)) + np.arange(2)).T

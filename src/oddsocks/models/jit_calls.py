@@ -8,6 +8,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numba
@@ -21,6 +22,7 @@ from oddsocks.data.values import is_named_tuple
 Dispatcher = Any  # what `numba.njit` returns
 
 
+@lru_cache(maxsize=64)
 def _later_parameters(function: Dispatcher) -> dict[str, object]:
     """The name and default of each parameter after the first, in order."""
     _, *later = inspect.signature(function.py_func).parameters.values()
@@ -52,13 +54,15 @@ class Overload(NamedTuple):
         kinds = first, *(named.get(name, types.Omitted(later[name])) for name in later)
         if kinds not in function.overloads and function._can_compile:
             function.compile(kinds)
-        signatures = function.nopython_signatures
-        signature = function.typingctx.resolve_overload(function, signatures, kinds, {})
-        if signature is None:
-            return None
-        compiled = function.overloads[signature.args]
+        compiled = function.overloads.get(kinds)
+        if compiled is None or compiled.objectmode:
+            signatures = function.nopython_signatures
+            signature = function.typingctx.resolve_overload(function, signatures, kinds, {})
+            if signature is None:
+                return None
+            compiled = function.overloads[signature.args]
         names = tuple(name for name in later if name in named)
-        return cls(compiled.library, compiled.fndesc, signature, names)
+        return cls(compiled.library, compiled.fndesc, compiled.signature, names)
 
     def caller(self, function: Dispatcher) -> Any:
         """An intrinsic that calls it with a tuple of the first argument and those of `names`.
