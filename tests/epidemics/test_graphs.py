@@ -251,6 +251,9 @@ def test_pairs_in_any_container():
     assert_reads(np.take(NAMES, pairs), NAMES, LINKED)
     refused(set(map(tuple, pairs)), "set of pairs.*as a list")
     refused({"a": 6, "b": {frozenset([0, 1])}}, "layer 'b' is a set of pairs")
+    for gap in (None, np.nan, pd.NA, " "):
+        refused([("x", "y"), ("y", gap), ("x", "z")], "row 1 .* lacks an end")
+    assert read([(2**70, 1), (1, -5)])[0] == [-5, 1, 2**70]
     refused(pairs.T, "array with two columns")
     refused(ROWS, r"not \(3, 0, 2\)")
     refused(pairs[1:3], "a matrix or two edges")

@@ -1,6 +1,7 @@
 """Distributions that are hard to tabulate, or that SciPy itself gets wrong on the way."""
 
 import copy
+import math
 import pickle
 import subprocess
 import sys
@@ -68,12 +69,28 @@ def test_any_formulas_give_the_same_table(law, formulas):
     np.testing.assert_allclose(law.cdf(quantiles(own)), LEVELS, atol=1e-6)
 
 
-@pytest.mark.parametrize("style", [lambda pdf: subclass(pdf=pdf), lambda pdf: made(-9, 9, pdf)])
+@pytest.mark.parametrize(
+    "style",
+    [
+        lambda pdf: subclass(pdf=pdf),
+        lambda pdf: made(-9, 9, pdf),
+        lambda pdf: 2 * made(-9, 9, lambda x: 2 * pdf(2 * x + 1)) + 1,
+        lambda pdf: stats.Mixture(
+            [made(-9, 9, pdf), made(0, 6, stats.trapezoid(0.1, 0.8, 2, 3).pdf)]
+        ),
+    ],
+)
 def test_a_density_alone_is_called_a_few_hundred_times(style):
     law, calls = stats.trapezoid(0.1, 0.8, 2, 3), []
     found = quantiles(style(lambda x: calls.append(None) or law.pdf(x)))
     np.testing.assert_allclose(law.cdf(found), LEVELS, atol=1e-6)
     assert len(calls) < 1000  # SciPy's own inverse makes more for a single value
+
+
+@pytest.mark.parametrize("law", [stats.poisson(4), stats.poisson(3e5), stats.nbinom(2, 0.01)])
+def test_masses_alone_give_the_same_table(law):
+    own = subclass(stats.rv_discrete, pmf=lambda k: law.pmf(k))
+    np.testing.assert_array_equal(quantiles(own), law.ppf(LEVELS))
 
 
 def test_a_rounded_constant_is_put_right():
@@ -93,6 +110,8 @@ def test_a_rounded_constant_is_put_right():
         (lambda: subclass(a=0, b=1, cdf=lambda x: 3 * x), "integrates to 3,"),
         (lambda: subclass(a=0, b=1, pdf=lambda x: 2 * x, ppf=lambda q: q), "disagree"),
         (lambda: subclass(a=0, b=1, cdf=lambda x: x**2, ppf=lambda q: q**0.501), "disagree"),
+        (lambda: subclass(a=0, pdf=lambda x: math.exp(-x)), "on an array.*np.exp"),
+        (lambda: subclass(a=0, b=2, pdf=lambda x: x if x < 1 else 2 - x), "np.where"),
         (lambda: subclass(rvs=lambda size, random_state: 0), "neither a density"),
         (lambda: subclass(stats.rv_discrete, pmf=lambda k: 0.1 * 0.5**k), "sum to 0.2,"),
         (lambda: subclass(stats.rv_discrete, b=5, pmf=lambda k: k), "sum to 15,"),

@@ -14,6 +14,7 @@ from oddsocks.priors.distribution import Distribution
 from oddsocks.priors.numerical import Integral, invert
 
 TOTAL_ERROR = 1e-3  # a density this near to a total of 1 has only a rounded constant
+MADE_CLASS = "CustomDistribution"  # what stats.make_distribution returns
 LANDMARK_LEVELS = 0.5 ** np.arange(1, 40)
 PROBES = np.outer([-1, 1], 2.0 ** np.arange(-1000, 1001, 10)).ravel()
 
@@ -116,10 +117,21 @@ def _of_newer_style(source: Any) -> Distribution:
         family=family,
         arguments={"loc": source.mu, "scale": source.sigma} if normal else {},
     )
-    if discrete or family != "CustomDistribution":  # the class that make_distribution returns
+    made = [part for part in _parts(source) if type(part).__name__ == MADE_CLASS]
+    if discrete or not made:
         return distribution
-    methods = {"pdf": source.pdf, "logpdf": source.logpdf, "cdf": source.cdf, "ppf": source.icdf}
-    formulas = {name for name, method in methods.items() if _has_formula(method)}
+    if family == MADE_CLASS:
+        methods = {
+            "pdf": source.pdf,
+            "logpdf": source.logpdf,
+            "cdf": source.cdf,
+            "ppf": source.icdf,
+        }
+        formulas = {name for name, method in methods.items() if _has_formula(method)}
+    elif all(_has_formula(part.cdf) for part in made):
+        return distribution
+    else:  # it was mixed or transformed from a density alone
+        formulas = {"pdf"}
     return _completed(replace(distribution, family=""), formulas)
 
 
@@ -161,6 +173,8 @@ def _completed(distribution: Distribution, formulas: set[str]) -> Distribution:
     if not formulas - {"ppf"}:
         raise TypeError("it defines neither a density nor a distribution function")
     low, high = distribution.low, distribution.high
+    if not distribution.family:
+        _check_takes_arrays(distribution)
     if "cdf" not in formulas:
         landmarks = [distribution.arguments.get("loc", 0)]
         if "ppf" in formulas:
@@ -182,6 +196,18 @@ def _completed(distribution: Distribution, formulas: set[str]) -> Distribution:
         ppf=partial(invert, cdf, low, high),
         isf=lambda levels: invert(lambda x: -sf(x), low, high, -levels),
     )
+
+
+def _check_takes_arrays(distribution: Distribution) -> None:
+    low, high = distribution.low, distribution.high
+    middle = (low + high) / 2 if high - low < np.inf else np.clip(0, low + 1, high - 1)
+    try:
+        distribution.log_density(np.full(2, middle))
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"its density failed on an array ({error}): write it with NumPy's functions, such as "
+            "np.exp and np.where"
+        ) from error
 
 
 def _check_total(total: float) -> None:

@@ -12,7 +12,7 @@ LARGEST_WHOLE = 2.0**53  # doubles hold every whole number up to here
 EXACT_SPAN = 8192  # whole numbers this near the median or a bound each have their own step
 NEAR_BOUND = EXACT_SPAN // 8  # a table runs to a bound this near the median, without a search
 MOST_EXACT = 8 * EXACT_SPAN  # a range up to this long has a step for every value
-MOST_SUMMED = 2**16
+SUMMED_COUNTS = 2**8, 2**16, 2**22  # of masses, in the search for a median
 MASS_ERROR = 0.01
 
 
@@ -30,13 +30,15 @@ def tabulate_discrete(distribution: Distribution) -> DiscreteTable:
 
 def _median(distribution: Distribution) -> float:
     """SciPy's search, over sums of masses, has no end if they come to less than a half."""
-    if distribution.summed and not distribution.family and distribution.low > -np.inf:
-        values = np.arange(
-            distribution.low, min(distribution.high + 1, distribution.low + MOST_SUMMED)
-        )
+    low, high = distribution.low, distribution.high
+    if not distribution.summed or distribution.family or low == -np.inf:
+        return float(distribution.ppf(0.5))
+    for count in SUMMED_COUNTS:
+        values = np.arange(low, min(high + 1, low + count))
         totals = np.nancumsum(np.exp(distribution.log_density(values)))
-        return float(values[np.searchsorted(totals, min(0.5, totals[-1]))])
-    return float(distribution.ppf(0.5))
+        if totals[-1] >= 0.5:
+            break
+    return float(values[np.searchsorted(totals, min(0.5, totals[-1]))])
 
 
 def _last_value(distribution: Distribution, median: float, side: int) -> float:

@@ -16,8 +16,8 @@ from oddsocks.epidemics.graphs.contacts import (
     weight_name,
 )
 from oddsocks.epidemics.graphs.ends import Ends, find_ends
-from oddsocks.epidemics.graphs.people import numbered
-from oddsocks.epidemics.graphs.table import Column, Table
+from oddsocks.epidemics.graphs.people import numbered, ordered, present
+from oddsocks.epidemics.graphs.table import Table
 from oddsocks.validation import listing
 
 
@@ -51,21 +51,27 @@ def from_table(table: Table, weight: Weight) -> Contacts:
 def from_pairs(pairs: Any) -> Contacts:
     """A sequence of pairs, or an array with two columns."""
     if isinstance(pairs, np.ndarray):
-        sides = list(np.asarray(pairs).T)
+        ids = np.asarray(pairs).T.ravel().tolist()
     else:
-        sides = list(
-            np.fromiter(chain.from_iterable(pairs), object, 2 * len(pairs)).reshape(-1, 2).T
-        )
-    ends = Column(0, sides[0]), Column(1, sides[1])
-    return _unweighted(*number_ends(ends, range(len(pairs))))
+        ids = list(chain.from_iterable(pairs))
+        ids = ids[::2] + ids[1::2]
+    labels, places = numbered(ids)
+    kept, codes = present(labels)
+    left, right = codes[places].reshape(2, -1)
+    _refuse_lacking(left, right, range(len(pairs)))
+    return _unweighted(labels if kept is labels else ordered(kept), left, right)
+
+
+def _refuse_lacking(left: np.ndarray, right: np.ndarray, index: Any) -> None:
+    lacking = (left < 0) | (right < 0)
+    if lacking.any():
+        raise ValueError(f"row {index[int(lacking.argmax())]} of the edge list lacks an end")
 
 
 def number_ends(ends: Ends, index: Any) -> tuple[Sequence[Hashable], np.ndarray, np.ndarray]:
     """The people, and the numbers of the two in each row. `index` names the rows, for an error."""
     one, other = ends
-    lacking = (one.codes < 0) | (other.codes < 0)
-    if lacking.any():
-        raise ValueError(f"row {index[int(lacking.argmax())]} of the edge list lacks an end")
+    _refuse_lacking(one.codes, other.codes, index)
     labels, places = numbered(one.distinct + other.distinct)
     return labels, places[one.codes], places[len(one.distinct) :][other.codes]
 

@@ -9,6 +9,8 @@ import numbers
 import re
 import unicodedata
 from collections.abc import Collection, Hashable, Iterable, Sequence, Set
+from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -51,6 +53,13 @@ def may_have_spaces(labels: Collection[Any]) -> bool:
     return text is None or not text.isascii() or len(text.split()) > 1
 
 
+def _is_missing(label: Any) -> bool:
+    if isinstance(label, str):
+        return not stripped(label)
+    # NaN and NaT differ from themselves, and pandas' NA will not say.
+    return label is None or type(label).__name__ == "NAType" or bool(label != label)
+
+
 def _has_text(labels: Collection[Hashable]) -> bool:
     kinds = () if isinstance(labels, range) else set(map(type, labels))
     return any(issubclass(kind, str | bytes) for kind in kinds)
@@ -80,6 +89,10 @@ def numbered(ids: Sequence[Hashable]) -> tuple[Sequence[Hashable], np.ndarray]:
 
     Stray spaces are dropped here only if they split someone in two, since they affect the order.
     """
+    if ids and type(ids[0]) is int and set(map(type, ids)) == {int}:
+        with suppress(OverflowError):  # sorting an array is far quicker than hashing
+            found, places = np.unique(np.array(ids, np.int64), return_inverse=True)
+            return ordered(found.tolist()), places
     distinct = dict.fromkeys(ids)
     if may_have_spaces(distinct) and len(set(map(stripped, distinct))) < len(distinct):
         ids = list(map(stripped, ids))
@@ -87,6 +100,17 @@ def numbered(ids: Sequence[Hashable]) -> tuple[Sequence[Hashable], np.ndarray]:
     labels = ordered(distinct)
     number = {label: i for i, label in enumerate(labels)}
     return labels, np.fromiter(map(number.__getitem__, ids), np.int64, len(ids))
+
+
+def present(ids: Sequence[Any]) -> tuple[Sequence[Hashable], np.ndarray]:
+    """Those that are not missing or blank, and the place of each of `ids` among them, or -1."""
+    kinds = {int} if isinstance(ids, range) else set(map(type, ids))
+    if kinds <= {int} or (kinds == {str} and all(map(str.strip, ids))):
+        return ids, np.arange(len(ids))
+    held = np.array([not _is_missing(x) for x in ids])
+    # One empty cell turns a column of whole numbers into floats.
+    kept = [int(x) if isinstance(x, float) and x.is_integer() else x for x in compress(ids, held)]
+    return kept, np.where(held, held.cumsum() - 1, -1)
 
 
 def distinct_people(ids: Sequence[Hashable]) -> tuple[Sequence[Hashable], np.ndarray]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsocks.data.values import is_pandas
-from oddsocks.epidemics.graphs.people import may_have_spaces, stripped
+from oddsocks.epidemics.graphs.people import present, stripped
 
 NO_HEADER = re.compile(r"Unnamed: \d+|_duplicated_\d+|")  # what readers call an empty one
 
@@ -54,8 +54,9 @@ class Column:
             found = np.fromiter(number, object, len(number))
         # NumPy would give some dates as whole numbers.
         distinct = list(found) if found.dtype.kind in "mM" else found.tolist()
-        if found.dtype.kind not in "biu" and set(map(type, distinct)) != {int}:
-            distinct, places = _present(distinct)
+        if found.dtype.kind not in "biu":
+            kept, places = present(distinct)
+            distinct = list(kept)
             codes = np.append(places, -1)[codes]
         return distinct, codes
 
@@ -66,17 +67,6 @@ class Column:
         if is_pandas(self.values) and self.values.hasnans and self.values.dtype.kind not in "mM":
             return self.values.to_numpy(float if self.numeric else object, na_value=np.nan)
         return np.asarray(self.values)
-
-
-def _present(values: list[Any]) -> tuple[list[Hashable], np.ndarray]:
-    """Those that are not missing or blank, and each value's place among them or -1."""
-    held = np.array([x is not None and x == x and x != "" for x in values], bool)
-    if may_have_spaces(values):
-        held &= np.array([stripped(x) != "" for x in values], bool)
-    # One empty cell turns a column of whole numbers into floats.
-    kept = [values[i] for i in np.flatnonzero(held).tolist()]
-    kept = [int(x) if isinstance(x, float) and x.is_integer() else x for x in kept]
-    return kept, np.where(held, held.cumsum() - 1, -1)
 
 
 class Table(NamedTuple):
