@@ -29,6 +29,9 @@ VECTORISED = {
     "oddsocks.core.vector.streams",
     "oddsocks.models._socks",
     "oddsocks.neural.dense",
+    "oddsocks.neural.density.adam",
+    "oddsocks.neural.density.loss",
+    "oddsocks.neural.density.perceptron",
 }
 AVX512 = ["-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
 WIDER_SETS = {

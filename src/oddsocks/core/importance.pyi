@@ -30,5 +30,6 @@ class ImportanceLoop:
         acceptance_key: int,
         keep_latent: bool,
         keep_summaries: bool,
+        keep_failures: bool = ...,
     ) -> None: ...
     def run(self, origin: int, start: int, stop: int, hits_wanted: int) -> None: ...

@@ -20,7 +20,7 @@ cdef class ImportanceLoop:
     """Tries candidates in the order of their indices, and records those within `bound`.
 
     Those within `tolerance` too are hits. The public attributes describe the simulations before
-    `index`, also after an exception.
+    `index`, also after an exception. With `keep_failures`, those are recorded too, as infinitely far.
     """
     cdef readonly Rows accepted
     cdef readonly Rows failed  # each one's index, and then its theta
@@ -32,6 +32,7 @@ cdef class ImportanceLoop:
     cdef Kernel kernel
     cdef uint64_t simulation_key, acceptance_key
     cdef double bound, tolerance
+    cdef bint keep_failures
     cdef Py_ssize_t hits, latent_kept, summaries_kept
     cdef Batch radii, distances  # one column each, with an entry for each candidate of a batch
     cdef Py_ssize_t[::1] near
@@ -40,7 +41,7 @@ cdef class ImportanceLoop:
     def __init__(self, Candidates candidates not None, Scorer scorer not None, Watch watch not None,
                  *, Kernel kernel, double bound, double tolerance, double closest,
                  uint64_t simulation_key, uint64_t acceptance_key, bint keep_latent,
-                 bint keep_summaries):
+                 bint keep_summaries, bint keep_failures=False):
         self.candidates = candidates
         self.scorer = scorer
         self.watch = watch
@@ -48,6 +49,7 @@ cdef class ImportanceLoop:
         self.bound = bound
         self.tolerance = tolerance
         self.closest = closest
+        self.keep_failures = keep_failures
         self.simulation_key = simulation_key
         self.acceptance_key = acceptance_key
         self.latent_kept = candidates.dimensions if keep_latent else 0
@@ -129,10 +131,13 @@ cdef class ImportanceLoop:
             row = self.failed.extend(1)
             row[0] = index
             self.candidates.thetas.get(place, row + 1)
-            return 0
-        self.closest = min(distance, self.closest)
-        if not least_tolerance <= inclusive(self.bound) or distance == INFINITY:
-            return 0
+            if not self.keep_failures:
+                return 0
+            distance = least_tolerance = INFINITY
+        else:
+            self.closest = min(distance, self.closest)
+            if not least_tolerance <= inclusive(self.bound) or distance == INFINITY:
+                return 0
         self.hits += least_tolerance <= inclusive(self.tolerance)
         row = self.accepted.extend(1)
         row[<int>INDEX] = index

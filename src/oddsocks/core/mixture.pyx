@@ -79,10 +79,15 @@ cdef class Mixture:
 
     def sample(self, uint64_t key, Py_ssize_t count, uint64_t index=0):
         """Rows of parameters, and the share of the proposal that lies within the prior."""
+        return self.sample_with_latent(key, count, index)[1:]
+
+    def sample_with_latent(self, uint64_t key, Py_ssize_t count, uint64_t index=0):
+        """The same, after the rows of their latent points."""
         cdef Batch z = Batch(self.space.dimensions, count), theta = Batch(self.space.width, count)
         cdef Py_ssize_t tries = self.draw(Stream(key, index), z.data, theta.data, z.stride, count,
                                           Watch(NEVER))
-        return rows_of(theta.data, theta.stride, theta.width, count), count / <double>tries
+        return (rows_of(z.data, z.stride, z.width, count),
+                rows_of(theta.data, theta.stride, theta.width, count), count / <double>tries)
 
     def log_weights(self, const double[:, ::1] z):
         """log(prior / proposal) at each row."""

@@ -7,7 +7,7 @@ from libc.math cimport INFINITY, NAN, fabs, floor, isnan, log
 from oddsocks.core.columns cimport Columns
 from oddsocks.core.numbers cimport all_finite
 from oddsocks.core.polyline cimport Polyline, last_at_most
-from oddsocks.core.vector.batch cimport add_columns, copy_point, fill
+from oddsocks.core.vector.batch cimport add_columns, copy_point, fill, rows_of
 from oddsocks.core.vector.maths cimport clamp, exp
 
 from functools import partial
@@ -334,12 +334,11 @@ cdef class Space:
 
     def values(self, const double[:, ::1] z):
         """The parameters at each latent point, without derived values."""
-        if z.shape[1] != self.dimensions:
-            raise ValueError(f"expected {self.dimensions} coordinates, not {z.shape[1]}")
-        cdef const double[:, ::1] columns = np.ascontiguousarray(np.transpose(z))
-        cdef double[:, ::1] thetas = np.zeros((self.width, z.shape[0]))
-        self.transform(&columns[0, 0], &thetas[0, 0], z.shape[0], z.shape[0])
-        return np.ascontiguousarray(np.transpose(thetas))
+        return parameters_at(self, z, False)[0]
+
+    def admitted(self, const double[:, ::1] z):
+        """The parameters at each latent point, and whether the prior holds them."""
+        return parameters_at(self, z, True)
 
     def holds(self, double[:, ::1] thetas):
         """Whether the prior holds each row. Derived values are filled in."""
@@ -348,6 +347,19 @@ cdef class Space:
             self.log_density(&thetas[i, 0]) > -INFINITY and self.admit(&thetas[i, 0]) == 1
             for i in range(thetas.shape[0])
         ], bool)
+
+
+cdef tuple parameters_at(Space space, const double[:, ::1] z, bint admit):
+    cdef Py_ssize_t count = z.shape[0]
+    if z.shape[1] != space.dimensions:
+        raise ValueError(f"expected {space.dimensions} coordinates, not {z.shape[1]}")
+    cdef const double[::1] columns = np.append(np.transpose(z), 0)
+    cdef double[::1] thetas = np.zeros(space.width * count + 1)
+    cdef double[::1] held = np.zeros(count + 1), row = np.zeros(space.width + 1)
+    space.transform(&columns[0], &thetas[0], count, count)
+    if admit:
+        space.admit_batch(&columns[0], &thetas[0], count, count, &held[0], &row[0])
+    return rows_of(&thetas[0], count, space.width, count), np.not_equal(held[:count], 0)
 
 
 cdef inline void refuse_outside(const double* column, double low, double high, double* held,

@@ -33,6 +33,7 @@ class ImportanceStage:
     kernel: Kernel = Kernel.UNIFORM  # its value is the chance of being accepted
     keep_latent: bool = True
     keep_summaries: bool = True
+    keep_failures: bool = False  # as particles at an infinite distance
 
 
 def accept_reject(
@@ -110,6 +111,7 @@ def _run_block(
         acceptance_key=problem.key(Purpose.ACCEPTANCE),
         keep_latent=stage.keep_latent,
         keep_summaries=stage.keep_summaries,
+        keep_failures=stage.keep_failures,
     )
     error = caught(loop.run, origin, span.start, span.stop, limits.hits)
     dimensions = candidates.dimensions if stage.keep_latent else 0
