@@ -109,9 +109,8 @@ class Fit:
         if self.checkpoint is not None and self.checkpoint.contents.migrated:
             return 0
         method = self.call.method
-        from_budget = method.abc_target is not None and method.abc_target.tolerance is None
         simulates = isinstance(self.call.problem.model, Simulates)
-        if not from_budget or not simulates or simulations < FEWEST_CHECKED:
+        if not method.spends_a_budget or not simulates or simulations < FEWEST_CHECKED:
             return 0
         count = min(REPLICATES, int(CHECK_SHARE * simulations))
         return count if simulations - count >= method.draws else 0

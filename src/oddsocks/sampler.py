@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -206,6 +207,32 @@ class Sampler:
         fits_in_memory("draws", draws * settings.chains * (Field.THETA + self.prior.columns.width))
         return self._fit(Metropolis(draws, settings), problem, None, seconds, checkpoint)
 
+    def neural(
+        self,
+        draws: int,
+        *,
+        simulations: int | None = None,
+        seconds: float | None = None,
+        checkpoint: Path | None = None,
+    ) -> Posterior:
+        """Trains networks on the simulations, in rounds that close in on the observation.
+
+        It needs a budget: `simulations`, `seconds` or both. There is no distance or tolerance.
+        """
+        from oddsocks.methods.neural.latent import latent_prior
+        from oddsocks.methods.neural.limits import check_sizes, training_threads
+        from oddsocks.methods.neural.method import Neural
+
+        require(self.model, GivesOutputs)
+        draws = whole_number("draws", draws)
+        simulations = self._budget(simulations)
+        if simulations is None and seconds is None:
+            raise TypeError("neural needs a budget: start with simulations=20_000")
+        problem = self._neural_problem()
+        check_sizes(problem, draws, simulations)
+        method = Neural(draws, latent_prior(self.prior), training_threads(self.workers))
+        return self._fit(method, problem, simulations, seconds, checkpoint)
+
     def exact(self) -> ExactPosterior:
         """The posterior by summation, for a model that offers it."""
         model, problem = require(self.model, Enumerable), self._problem()
@@ -256,6 +283,12 @@ class Sampler:
         metric = None if likelihood else self.metric
         seed = resolve_seed(self.seed)
         return Problem(self.model, self.prior, self.observation, metric, seed, proposal, surrogate)
+
+    def _neural_problem(self) -> Problem:
+        """A built-in summary only reshapes the data for a distance, so the networks skip it."""
+        assert self.metric is not None
+        summary = "identity" if self.metric.built_in_summary else self.metric.summary
+        return replace(self._problem(), metric=Metric(self.observation, summary, "euclidean"))
 
     def _context(self) -> Context:
         return Context(self.model, self.prior, self.observation, self.workers, metric=self.metric)

@@ -51,8 +51,9 @@ class Identity:
             "screen": problem.surrogate,
             **call.method.fixed_settings(),
         }
-        if problem.metric is not None and target is not None:
+        if problem.metric is not None:
             parts["summary"] = problem.metric.summary
+        if problem.metric is not None and target is not None:
             parts["distance"] = problem.metric.distance
             parts["kernel"] = target.kernel.name
         traits = tuple(Trait(name, digest(part)) for name, part in parts.items())

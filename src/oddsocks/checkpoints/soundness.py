@@ -59,7 +59,7 @@ def _count(count: int, problem: Problem) -> bool:
 
 @_is_sound.register
 def _array(array: np.ndarray, problem: Problem) -> bool:
-    return array.dtype in (np.float64, np.intp)
+    return array.dtype in (np.float64, np.float32, np.intp)
 
 
 @_is_sound.register

@@ -20,7 +20,8 @@ cdef class ImportanceLoop:
     """Tries candidates in the order of their indices, and records those within `bound`.
 
     Those within `tolerance` too are hits. The public attributes describe the simulations before
-    `index`, also after an exception. With `keep_failures`, those are recorded too, as infinitely far.
+    `index`, also after an exception. With `keep_failures`, a simulation that fails is recorded
+    too, as infinitely far.
     """
     cdef readonly Rows accepted
     cdef readonly Rows failed  # each one's index, and then its theta

@@ -45,6 +45,7 @@ class Purpose(StrEnum):
     TRAINING_PARAMETERS = "training parameters"
     TRAINING_DATA = "training data"
     TRAINING = "training"
+    NEURAL_DRAWS = "draws from networks"
     INITIAL_WEIGHTS = "initial weights"
 
 

@@ -132,7 +132,11 @@ def _note_witnesses(
     run: Run, stage: ImportanceStage, rule: StoppingRule, before: Accepted, particles: Particles
 ) -> None:
     problem = run.problem
-    if run.witnesses is None or not takes_witnesses(problem) or not len(particles):
+    if run.witnesses is None or not takes_witnesses(problem):
+        return
+    if stage.keep_failures:
+        particles = particles[particles.distance < math.inf]
+    if not len(particles):
         return
     if problem.batch == 1:
         add_witnesses(run.witnesses, lone_witnesses(particles, stage.scaling))

@@ -54,6 +54,11 @@ class Method(ABC, Generic[State]):
         """None for a method that has a likelihood."""
         return None
 
+    @property
+    def spends_a_budget(self) -> bool:
+        """Whether the budget, and no tolerance or likelihood, decides how right it is."""
+        return self.abc_target is not None and self.abc_target.tolerance is None
+
     def fixed_settings(self) -> dict[str, object]:
         """By name, those that a checkpoint cannot go on without."""
         return {}

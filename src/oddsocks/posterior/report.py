@@ -17,6 +17,7 @@ TITLES = {
     "smc": "Sequential ABC",
     "mcmc": "ABC-MCMC",
     "metropolis": "Metropolis-Hastings",
+    "neural": "Neural inference",
     "exact": "Exact posterior",
 }
 QUANTILES = {"2.5%": 0.025, "50%": 0.5, "97.5%": 0.975}

@@ -74,6 +74,8 @@ cdef class MixtureLoss(Loss):
                               double* total) noexcept nogil:
         cdef const float* log_precisions = means + self.size * CHUNK
         cdef const float* coupling = log_precisions + self.size * CHUNK
+        cdef const float* below = targets + self.size * CHUNK
+        cdef const float* above = below + self.size * CHUNK
         cdef double* innovation = self.scratch.column(0)
         cdef double* error
         cdef Py_ssize_t i, j, earlier, entry
@@ -88,9 +90,9 @@ cdef class MixtureLoss(Loss):
                     innovation[i] += coupling[i] * error[i]
                 coupling += CHUNK
             if self.whole[j]:
-                add_interval(innovation, log_precisions + j * CHUNK,
-                             targets + (self.size + j) * CHUNK, targets + (2 * self.size + j) * CHUNK,
-                             total, self.by_innovation.column(entry), self.by_precision.column(entry))
+                add_interval(innovation, log_precisions + j * CHUNK, below + j * CHUNK,
+                             above + j * CHUNK, total, self.by_innovation.column(entry),
+                             self.by_precision.column(entry))
             else:
                 add_normal(innovation, log_precisions + j * CHUNK, total,
                            self.by_innovation.column(entry), self.by_precision.column(entry))
@@ -188,7 +190,7 @@ cdef void add_interval(const double* innovation, const float* log_precision, con
                        double* by_precision) noexcept nogil:
     # logistic(a) - logistic(b) = logistic(a) logistic(-b) (1 - exp(b - a)), which never cancels.
     cdef double[CHUNK] log_chances, by_top, by_bottom, tops, bottoms, precisions
-    cdef double top_tail, bottom_tail, overlap, ratio
+    cdef double top_tail, bottom_tail, overlap, ratio, beyond, beneath
     cdef Edge a, b
     cdef Py_ssize_t i
     for i in range(CHUNK):
@@ -205,8 +207,10 @@ cdef void add_interval(const double* innovation, const float* log_precision, con
             (1 - overlap) / ((1 + top_tail) * (1 + bottom_tail))
         )
         ratio = overlap / (1 - overlap)
-        by_top[i] = a.slope * (ratio + (top_tail if a.logit > 0 else 1.0) / (1 + top_tail))
-        by_bottom[i] = -b.slope * (ratio + (1.0 if b.logit > 0 else bottom_tail) / (1 + bottom_tail))
+        beyond = (top_tail if a.logit > 0 else 1.0) / (1 + top_tail)
+        beneath = (1.0 if b.logit > 0 else bottom_tail) / (1 + bottom_tail)
+        by_top[i] = a.slope * (ratio + beyond)
+        by_bottom[i] = -b.slope * (ratio + beneath)
     for i in range(CHUNK):
         total[i] += log_chances[i]
         by_innovation[i] = (by_top[i] + by_bottom[i]) * precisions[i]

@@ -70,7 +70,8 @@ cdef class Perceptron:
         self.add_layer(0, depth * width, 1 + inputs, width)
         for i in range(1, depth):
             self.add_layer(i, (i - 1) * width, width, width)
-        self.add_layer(depth, (depth - 1) * width, width + (1 + inputs if skip else 0), loss.outputs)
+        skipped = 1 + inputs if skip else 0
+        self.add_layer(depth, (depth - 1) * width, width + skipped, loss.outputs)
         self.units = aligned(self.unit_count * CHUNK)
         self.units_by_example = aligned(self.unit_count * CHUNK)
         self.slopes = aligned(depth * width * CHUNK)

@@ -1,0 +1,1 @@
+"""Neural inference: networks that are trained in rounds, and their posterior."""

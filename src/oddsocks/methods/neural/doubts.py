@@ -1,0 +1,93 @@
+"""Signs that the networks' posterior may be wrong."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsocks.methods.neural.estimate import Estimate
+from oddsocks.methods.neural.latent import fitted_proposal
+from oddsocks.methods.neural.learning import Learned
+from oddsocks.methods.neural.rivals import Rivals
+from oddsocks.neural.density.encodings import Points
+from oddsocks.posterior.weights import effective_size
+
+LEVEL = 0.9
+LEAST_COVERAGE = 0.85
+COVERAGE_ERRORS = 2.5  # standard errors, by which it must fall short of that too
+LARGEST_DISAGREEMENT = 0.4
+FEWEST_NEAR = 30
+REPEATS = 8  # of the estimate of the observation's evidence
+CLEAR_MARGIN = 1.0  # in log evidence, below that of every held-out simulation
+CURE = "raise simulations, narrow the prior, or pass a summary of fewer numbers"
+
+
+class Doubts(NamedTuple):
+    coverage: float  # of the held-out truths, by regions of probability LEVEL
+    truths: int
+    disagreement: float  # the total variation between the posteriors of the closest two networks
+    near: float  # the effective number of simulations near the posterior
+    strangeness: float  # how far the observation's log evidence lies below all the held-out ones'
+
+    @classmethod
+    def of(
+        cls,
+        learned: Learned,
+        estimate: Estimate,
+        observed: np.ndarray,
+        draws: Points,
+        simulated: np.ndarray,
+        rng: np.random.Generator,
+    ) -> Doubts:
+        """`simulated` are the latent points of the simulations that succeeded."""
+        repeated = np.tile(observed, (REPEATS, 1))
+        log_evidence = np.median(Rivals.of(estimate, repeated, None, rng).log_evidences())
+        return cls(
+            float(np.mean(learned.levels < LEVEL)),
+            len(learned.levels),
+            _disagreement(estimate, observed, draws),
+            _near(estimate, draws, simulated, rng),
+            float(np.quantile(learned.log_evidences, 0.002, method="lower") - log_evidence),
+        )
+
+    def warning(self) -> str | None:
+        if self.strangeness > CLEAR_MARGIN:
+            return (
+                "observed is unlike the simulations, so the networks' answer for it means little: "
+                "check its units, and that the model and prior can produce it"
+            )
+        if self.near < FEWEST_NEAR:
+            return f"only about {self.near:.0f} simulations lie near the posterior: {CURE}"
+        if self.disagreement > LARGEST_DISAGREEMENT:
+            return (
+                "the networks disagree about the posterior, so it may be wrong (the closest two "
+                f"share {1 - self.disagreement:.0%} of their mass): {CURE}"
+            )
+        error = np.sqrt(LEVEL * (1 - LEVEL) / self.truths)
+        if self.coverage < min(LEAST_COVERAGE, LEVEL - COVERAGE_ERRORS * error):
+            return (
+                f"the networks are too confident: their {LEVEL:.0%} regions hold the truth for "
+                f"{self.coverage:.0%} of the held-out simulations: {CURE}"
+            )
+        return None
+
+
+def _disagreement(estimate: Estimate, observed: np.ndarray, draws: Points) -> float:
+    """Each member's posterior is the blend's draws, reweighted."""
+    members, _ = estimate.log_likelihoods(draws, observed[None])
+    logs = members - estimate.blend.shares @ members
+    weights = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
+    return float(min(abs(one - other).sum() / 2 for one, other in combinations(weights, 2)))
+
+
+def _near(
+    estimate: Estimate, draws: Points, simulated: np.ndarray, rng: np.random.Generator
+) -> float:
+    """The simulations' effective size, as an importance sample of the posterior."""
+    space = estimate.training.prior.space
+    posterior = fitted_proposal(draws.latent, np.ones(len(draws.latent)), rng)
+    logs = posterior.log_ratios(space, simulated)
+    logs -= estimate.training.pooled.log_ratios(space, simulated)
+    return effective_size(np.exp(logs - logs.max()))
