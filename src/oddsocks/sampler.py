@@ -51,6 +51,9 @@ if TYPE_CHECKING:
 
 UserMove = Callable[..., object]
 
+DEFAULT_BUDGET = 20_000  # simulations
+LARGEST_ABC_SHARE = 0.1  # of a budget, that `fit` takes as draws. More would only be wider
+
 
 @lenient_methods
 class Sampler:
@@ -103,6 +106,36 @@ class Sampler:
 
     def __repr__(self) -> str:
         return f"Sampler({self.model!r})"
+
+    def fit(
+        self,
+        draws: int = 1000,
+        *,
+        simulations: int | None = None,
+        seconds: float | None = None,
+        checkpoint: Path | None = None,
+    ) -> Posterior:
+        """The posterior, by the most accurate method that the model and the budget allow.
+
+        That is `metropolis` if the model has a likelihood, and otherwise `neural`, or ABC for sizes
+        that the networks cannot take. With no budget, those two spend 20,000 simulations, or all of
+        a table. `post.method` says which it was.
+        """
+        from oddsocks.methods.neural.limits import refusal
+
+        draws = whole_number("draws", draws)
+        simulations = self._budget(simulations)
+        if isinstance(self.model, HasLikelihood):
+            return self.metropolis(draws, seconds=seconds, checkpoint=checkpoint)
+        if simulations is None and seconds is None:
+            simulations = DEFAULT_BUDGET
+        if refusal(self._neural_problem(), simulations) is None:
+            method = self.neural
+        else:
+            method = self.smc if isinstance(self.model, Simulates) else self.rejection
+            if simulations is not None:
+                draws = min(draws, math.ceil(LARGEST_ABC_SHARE * simulations))
+        return method(draws, simulations=simulations, seconds=seconds, checkpoint=checkpoint)
 
     def rejection(
         self,

@@ -29,7 +29,7 @@ from oddsocks.priors.empirical import EmpiricalPrior
 from oddsocks.priors.prior import PriorLike
 from oddsocks.validation import Signature, fits_in_memory
 
-ONLY_ROWS = "a Table cannot simulate anew: it serves rejection, adjust, compare and learn_summary"
+ONLY_ROWS = "a Table cannot simulate anew: it serves fit, neural, rejection, compare and training"
 
 
 class Table(GivesOutputs):

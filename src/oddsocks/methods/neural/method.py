@@ -19,7 +19,7 @@ from oddsocks.methods.base import Method, NoDraws, Result, Steps
 from oddsocks.methods.neural.doubts import Doubts
 from oddsocks.methods.neural.estimate import Estimate
 from oddsocks.methods.neural.latent import LatentPrior, fitted_proposal
-from oddsocks.methods.neural.learning import Learned, Trainer
+from oddsocks.methods.neural.learning import FEWEST_USABLE, Learned, Trainer
 from oddsocks.methods.neural.limits import most_simulations
 from oddsocks.methods.neural.rounds import Round, TrainingDensity
 from oddsocks.methods.results import about_run
@@ -177,13 +177,16 @@ def _observed(run: Run) -> np.ndarray:
 def _outputs(run: Run, particles: Particles) -> np.ndarray:
     """Without the gaps, and with NaN for each simulation that says nothing of the observed shape.
 
-    Those are the failures, and any pile of equal results that are not the observed one, such as a
+    Those are the failures and, if the observation is rare, any pile of equal results, such as a
     penalty or an outbreak that never began. A density would spend itself on such a pile.
     """
     outputs = particles.summaries[:, run.problem.abc_metric.present]
     outputs[particles.distance == math.inf] = np.nan
     distances, counts = np.unique(particles.distance, return_counts=True)
-    for distance in distances[(counts > COMMON * len(outputs)) & (distances > 0)]:
+    is_common = counts > COMMON * len(outputs)
+    if is_common[distances == 0].any() or (~is_common).sum() < FEWEST_USABLE:
+        return outputs
+    for distance in distances[is_common]:
         rows = np.flatnonzero(particles.distance == distance)
         if (outputs[rows] == outputs[rows[0]]).all():
             outputs[rows] = np.nan
