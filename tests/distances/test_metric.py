@@ -6,6 +6,8 @@ from harness import assert_same
 from scipy import stats
 
 import oddsocks as od
+from oddsocks.data.forms import Form, Observation
+from oddsocks.distances.metric import Metric
 
 PRIOR = {"mu": stats.norm(0, 2)}
 DISTANCES = {
@@ -70,3 +72,9 @@ def test_a_users_summary_sees_the_gaps_on_both_sides():
         len(od.Sampler(series, [3, 5, np.nan, 8, 4], PRIOR, summary=mean).rejection(5, epsilon=1))
         == 5
     )
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "wasserstein"])
+def test_a_built_in_distance_needs_no_interpreter(distance):
+    metric = Metric(Observation(Form([3]), np.arange(3.0)), "identity", distance)
+    assert metric.compiled and not metric.has_functions

@@ -174,7 +174,7 @@ def test_a_likelihood_reads_any_data_as_python_does(log_likelihood, observed):
 
 
 def test_the_data_live_exactly_as_long_as_their_slot():
-    from oddsocks.models.jit_slot import Slot
+    from oddsocks.jit.slot import Slot
 
     data = np.ones(3)
     before = sys.getrefcount(data)

@@ -5,6 +5,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from typing_extensions import disjoint_base
 
+LARGEST_INTEGER: float
+
 @final
 class Place:
     name: str

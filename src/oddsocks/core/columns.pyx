@@ -8,7 +8,8 @@ from libc.string cimport memcpy
 import numpy as np
 
 cdef object frombuffer = np.frombuffer
-cdef double LARGEST_INTEGER = 9e18  # an int64 holds a little more
+cdef double largest_integer = 9e18  # an int64 holds a little more
+LARGEST_INTEGER = largest_integer
 
 
 @cython.final
@@ -50,7 +51,7 @@ def as_integers(values):
     cdef Py_ssize_t i
     cdef int64_t integer
     for i in range(reals.shape[0]):
-        if not (fabs(reals[i]) < LARGEST_INTEGER and <int64_t>reals[i] == reals[i]):
+        if not (fabs(reals[i]) < largest_integer and <int64_t>reals[i] == reals[i]):
             return values
     for i in range(reals.shape[0]):
         integer = <int64_t>reals[i]

@@ -5,6 +5,8 @@ from typing import final
 import numpy as np
 from typing_extensions import disjoint_base
 
+from oddsocks.core.entry import Entry
+
 class Norm(IntEnum):
     EUCLIDEAN = 0
     MANHATTAN = 1
@@ -45,5 +47,10 @@ class Wasserstein(Distance):
 @final
 class FunctionDistance(Distance):
     def __init__(
-        self, function: Callable[[np.ndarray], float], inverse_scale: np.ndarray
+        self,
+        function: Callable[[np.ndarray], float],
+        entry: Entry | None,
+        observed: np.ndarray,
+        relative: np.ndarray,
+        common: float,
     ) -> None: ...

@@ -3,12 +3,15 @@ cimport cython
 from libc.math cimport INFINITY, NAN
 
 from oddsocks.core.columns cimport vector
+from oddsocks.core.entry cimport Entry, answers
 from oddsocks.core.model cimport out_of_memory
 from oddsocks.core.numbers cimport all_finite, copy
 from oddsocks.core.vector.batch cimport LANES, PARTS, Batch, dot, fill
 from oddsocks.core.vector.maths cimport asinh
 
 import numpy as np
+
+cdef double ROUNDING = 1e-9  # how far below 0 a user's distance may fall
 
 
 cdef extern from *:
@@ -256,25 +259,39 @@ cdef class Wasserstein(Distance):
 
 @cython.final
 cdef class FunctionDistance(Distance):
-    """`function(summaries)`, which sees 0 at each gap and never sees a failed simulation."""
-    cdef object function
-    cdef const Py_ssize_t[::1] gaps
-    cdef double[::1] masked
+    """`common` x `function(summaries x relative)`, or the same from the function's entry point.
 
-    def __init__(self, function, const double[::1] inverse_scale):
+    That also takes `observed`. Neither sees a failed simulation, and both see 0 at each gap.
+    """
+    cdef object function
+    cdef Entry entry
+    cdef const double[::1] relative
+    cdef double common
+    cdef double[::1] row  # the summaries, and then `observed`
+
+    def __init__(self, function, Entry entry, const double[::1] observed,
+                 const double[::1] relative, double common):
         self.function = function
-        self.size = inverse_scale.shape[0]
-        self.gaps = np.flatnonzero(np.equal(inverse_scale, 0))
-        self.masked = np.empty(self.size)
+        self.entry = entry
+        self.relative = relative
+        self.common = common
+        self.size = relative.shape[0]
+        self.row = np.tile(observed, 2)
 
     cdef int measure(self, const double* summaries, double bound, double* distance) except -1 nogil:
         cdef Py_ssize_t i
-        cdef double* masked = &self.masked[0]
-        copy(masked, summaries, self.size)
-        for i in range(self.gaps.shape[0]):
-            masked[self.gaps[i]] = 0
-        distance[0] = NAN
-        if all_finite(masked, self.size):
+        cdef double* row = &self.row[0]
+        cdef double value
+        for i in range(self.size):
+            row[i] = scaled(summaries[i], 0, self.relative[i])
+        if not all_finite(row, self.size):
+            distance[0] = NAN
+            return 0
+        if not answers(self.entry, row, &value):
             with gil:
-                distance[0] = self.function(vector(masked, self.size))
+                value = self.function(vector(row, self.size))
+        if value < -ROUNDING:
+            with gil:
+                raise ValueError(f"distance must not be negative, but returned {value}")
+        distance[0] = 0 if value < 0 else value * self.common
         return 0

@@ -4,6 +4,7 @@
 #
 # These objects never change once built, so threads share them. A function with a `stride` takes the
 # columns of a batch (vector/batch.pxd), and any other takes one point.
+from oddsocks.core.rules cimport Rule
 
 
 # One distribution of the prior.
@@ -25,7 +26,8 @@ cdef class Space:
     cdef readonly object is_flat
     cdef const unsigned char[::1] flat
     cdef Py_ssize_t factor_count, drawn
-    cdef tuple owned, rules
+    cdef tuple owned
+    cdef Rule rules  # the first of a chain, or None
     cdef void** factors
 
     # Up to a constant, and -inf outside the flat coordinates' range.

@@ -1,11 +1,11 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import final
 
 import numpy as np
 from typing_extensions import disjoint_base
 
-from oddsocks.core.columns import Columns
 from oddsocks.core.polyline import Polyline
+from oddsocks.core.rules import Rule
 
 TABLE_REACH: int
 
@@ -53,7 +53,7 @@ class Space:
     def __init__(
         self,
         factors: Sequence[Factor],
-        rules: Sequence[tuple[Callable[..., object], Columns, Columns | None]] = (),
+        rules: Sequence[Rule] = (),
         width: int = 0,
     ) -> None: ...
     def values(self, z: np.ndarray) -> np.ndarray: ...

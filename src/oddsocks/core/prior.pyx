@@ -1,12 +1,11 @@
 """Priors as maps from a latent point to the parameters."""
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from cpython.object cimport PyObject_Call
 from libc.math cimport INFINITY, NAN, fabs, floor, isnan, log
 
-from oddsocks.core.columns cimport Columns
 from oddsocks.core.numbers cimport all_finite
 from oddsocks.core.polyline cimport Polyline, last_at_most
+from oddsocks.core.rules cimport apply_all, chained
 from oddsocks.core.vector.batch cimport add_columns, copy_point, fill, rows_of
 from oddsocks.core.vector.maths cimport clamp, exp
 
@@ -257,17 +256,13 @@ cdef class Dirichlet(Factor):
 
 @cython.final
 cdef class Space:
-    """The factors side by side, then any derived values.
-
-    Each of `rules` is a function, the columns that it takes, and the columns that it derives, or
-    None for a function that says whether the prior holds the point.
-    """
+    """The factors side by side, then any values that `rules` derive. It takes over the rules."""
 
     def __init__(self, factors, rules=(), Py_ssize_t width=0):
         cdef Py_ssize_t i
         self.owned = tuple(factors)
         self.factor_count = len(factors)
-        self.rules = tuple(rules) or None
+        self.rules = chained(rules)
         self.is_flat = np.array([f.flat for f in factors for _ in range(f.dimensions)], bool)
         self.flat = self.is_flat.view(np.uint8)
         self.dimensions = len(self.is_flat)
@@ -315,14 +310,14 @@ cdef class Space:
         for i in range(count):
             if held[i]:
                 copy_point(row, 1, theta + i, stride, self.drawn)
-                held[i] = apply_rules(self, row)
+                held[i] = apply_all(self.rules, row)
                 copy_point(theta + i, stride, row, 1, self.width)
         return 0
 
     cdef int admit(self, double* theta) except -1 nogil:
         if not all_finite(theta, self.drawn):
             return 0
-        return 1 if self.rules is None else apply_rules(self, theta)
+        return 1 if self.rules is None else apply_all(self.rules, theta)
 
     cdef double log_density(self, const double* theta) except? -1:
         cdef Factor factor
@@ -367,13 +362,3 @@ cdef inline void refuse_outside(const double* column, double low, double high, d
     cdef Py_ssize_t i
     for i in range(count):
         held[i] = held[i] if (low < column[i]) & (column[i] < high) else 0.0
-
-
-cdef int apply_rules(Space space, double* theta) except -1 with gil:
-    for function, given, derived in space.rules:
-        answer = PyObject_Call(function, (), (<Columns>given).read(theta))
-        if derived is not None:
-            (<Columns>derived).write(answer, theta)
-        elif not answer:
-            return 0
-    return 1

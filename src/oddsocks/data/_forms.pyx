@@ -3,6 +3,7 @@ cimport cython
 from libc.string cimport memcpy
 
 from oddsocks.core.columns cimport vector
+from oddsocks.core.entry cimport Entry, answers
 from oddsocks.core.model cimport Summary
 
 import numpy as np
@@ -54,15 +55,17 @@ cdef bint store_plain(result, tuple layout, double* output) except -1:
 cdef class FunctionSummary(Summary):
     """A user's summary, which sees each simulation in the form of the observation."""
     cdef object function, given, returned
+    cdef Entry entry
 
-    def __init__(self, function, given, returned):
+    def __init__(self, function, given, returned, Entry entry):
+        self.entry = entry
         self.function = function
         self.given = given
         self.returned = returned
         self.size = returned.size
 
     cdef int apply(self, const double* output, double* summary) except -1 nogil:
-        return self.call(output, summary)
+        return 0 if answers(self.entry, output, summary) else self.call(output, summary)
 
     cdef int call(self, const double* output, double* summary) except -1 with gil:
         result = self.function(self.given.build(vector(output, self.given.size)))

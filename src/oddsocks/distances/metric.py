@@ -17,6 +17,7 @@ from oddsocks.core.distance import (
     Wasserstein,
 )
 from oddsocks.core.early_stop import EarlyStop
+from oddsocks.core.entry import Entry
 from oddsocks.core.model import Simulator, Summary
 from oddsocks.core.scorer import DistanceScorer
 from oddsocks.core.summary import SeriesSummary, WithGaps
@@ -24,6 +25,7 @@ from oddsocks.data._forms import FunctionSummary
 from oddsocks.data.forms import Form, Observation, form_of
 from oddsocks.data.values import is_pandas, numbers
 from oddsocks.distances.scaling import Scaling
+from oddsocks.jit import is_jitted
 from oddsocks.models.protocols import Learned
 from oddsocks.validation import one_of
 
@@ -70,7 +72,8 @@ class Metric:
             observed = self.summary.evaluator(form).run(flat[None])[0]
             return Form(observed.shape), observed
         if callable(self.summary):
-            example = self.summary(form.build(flat.copy()))
+            function, given = _python_call(self.summary, form, 1)
+            example = function(given.build(flat.copy()))
             form = form_of(example, "summary(observed)")
             observed = form.flatten(example)
             if not np.isfinite(observed).all():
@@ -87,9 +90,15 @@ class Metric:
         return isinstance(self.summary, str)
 
     @property
+    def has_functions(self) -> bool:
+        """Whether the summary or the distance is a user's own."""
+        return not (isinstance(self.summary, str | Learned) and isinstance(self.distance, str))
+
+    @property
     def compiled(self) -> bool:
         """Whether it runs without the interpreter."""
-        return self.norm is not None and isinstance(self.summary, str | Learned)
+        summary = isinstance(self.summary, str | Learned) or self._summary_entry() is not None
+        return summary and (isinstance(self.distance, str) or self._distance_entry() is not None)
 
     @property
     def summary_name(self) -> str:
@@ -163,7 +172,9 @@ class Metric:
         if isinstance(self.summary, Learned):
             return WithGaps(self.summary.evaluator(form), gaps, form.size)
         if callable(self.summary):
-            return WithGaps(FunctionSummary(self.summary, form, self.form), gaps, form.size)
+            function, given = _python_call(self.summary, form, 1)
+            summary = FunctionSummary(function, given, self.form, self._summary_entry())
+            return WithGaps(summary, gaps, form.size)
         if self.summary == "identity":
             return None
         present = ~np.isnan(self.observation.flat)
@@ -190,32 +201,55 @@ class Metric:
             return ScaledNorm(self.norm, origin, inverse_scale)
         if isinstance(self.distance, str):
             return Wasserstein(origin, inverse_scale)
-        return FunctionDistance(self._bind(self.distance, inverse_scale, origin), inverse_scale)
+        return self._function_distance(self.distance, inverse_scale, origin)
 
-    def _bind(
-        self, function: Callable[[Any, Any], float], inverse_scale: np.ndarray, origin: np.ndarray
-    ) -> Callable[[np.ndarray], float]:
-        """A user's distance, as a function of flat summaries.
+    def _function_distance(
+        self, distance: Callable[[Any, Any], float], inverse_scale: np.ndarray, origin: np.ndarray
+    ) -> FunctionDistance:
+        """Only the scales' ratios are applied to the summaries.
 
-        Only the scales' ratios are applied to the summaries, so under one scale for all the
-        function sees the user's own numbers.
+        So under one scale for all, the function sees the user's own numbers.
         """
         common = inverse_scale.max()
         relative = inverse_scale / common
-        build = self.form.build
-        observed = build(np.where(self.present, origin, 0) * relative)
+        flat = np.where(self.present, origin, 0) * relative
+        function, form = _python_call(distance, self.form, 2)
+        observed = form.build(flat.copy())
 
         def measure(summaries: np.ndarray) -> float:
-            value = function(build(summaries * relative), observed)
-            if not isinstance(value, float):
-                if np.size(value) != 1:
-                    raise ValueError(f"distance must return one number, not {value!r:.200}")
-                value = numbers(value, "the distance").item()
-            if value < -1e-9:
-                raise ValueError(f"distance must not be negative, but returned {value}")
-            return max(value, 0.0) * common
+            value = function(form.build(summaries), observed)
+            if isinstance(value, float):
+                return value
+            if np.size(value) != 1:
+                raise ValueError(f"distance must return one number, not {value!r:.200}")
+            return numbers(value, "the distance").item()
 
-        return measure
+        return FunctionDistance(measure, self._distance_entry(), flat, relative, common)
+
+    def _summary_entry(self) -> Entry | None:
+        return _entry(self.summary, self.observation.form, 1, self.form)
+
+    def _distance_entry(self) -> Entry | None:
+        return _entry(self.distance, self.form, 2, Form(()))
+
+
+def _python_call(
+    function: Callable[..., Any], given: Form, count: int
+) -> tuple[Callable[..., Any], Form]:
+    """What to call for a user's function of `count` sets of data, and the form to pass it."""
+    if not is_jitted(function):
+        return function, given
+    from oddsocks.jit.callbacks import data_call
+
+    return data_call(function, given, count)
+
+
+def _entry(function: object, given: Form, count: int, returned: Form) -> Entry | None:
+    if not is_jitted(function):
+        return None
+    from oddsocks.jit.callbacks import data_entry
+
+    return data_entry(function, given, count, returned)
 
 
 def _name(choice: SummaryChoice | DistanceChoice) -> str:

@@ -90,7 +90,7 @@ class Problem:
     def mass_inside(self, proposal: Proposal, particles: int, index: int) -> float:
         """The share of a proposal that the prior holds, well enough to weigh so many particles."""
         crosses_bounds = self.space.is_flat.any() and bool(proposal.gaussians)
-        if self.prior.compiled and not crosses_bounds:
+        if not self.prior.has_rules and not crosses_bounds:
             return 1.0
         count = int(np.clip(2 * particles, FEWEST_PROBES, MOST_PROBE_NUMBERS // self.space.width))
         return proposal.compile(self.space).sample(self.key(Purpose.MASS_INSIDE), count, index)[1]

@@ -50,7 +50,7 @@ def takes_witnesses(problem: Problem) -> bool:
         return True
     metric = problem.metric
     is_frozen = isinstance(problem.model, Continues | Table)
-    return is_frozen and metric is not None and not metric.compiled
+    return is_frozen and metric is not None and metric.has_functions
 
 
 def lone_witnesses(particles: Particles, scaling: Scaling | None) -> list[Witness]:

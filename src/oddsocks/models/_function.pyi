@@ -5,6 +5,7 @@ import numpy as np
 from typing_extensions import disjoint_base
 
 from oddsocks.core.columns import Columns
+from oddsocks.core.entry import Entry
 from oddsocks.core.model import Likelihood, Simulator
 from oddsocks.core.random import NumpyStream
 from oddsocks.data.forms import Form
@@ -38,10 +39,7 @@ class Compiled(Function):
         form: Form,
         observed: object,
         source: NumpyStream,
-        *,
-        entry: int,
-        first: int,
-        kept: object,
+        entry: Entry,
     ) -> None: ...
 
 @final

@@ -1,11 +1,11 @@
 """Users' code behind the model contract: Python functions, compiled ones and tables."""
 cimport cython
-from cpython.exc cimport PyErr_Occurred
 from cpython.object cimport PyObject_Call, PyObject_CallObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 
 from oddsocks.core.columns cimport Columns
+from oddsocks.core.entry cimport DONE, FAILED, Entry, Status, check_pending
 from oddsocks.core.model cimport Likelihood, Simulator, Watch
 from oddsocks.core.random cimport NumpyStream, Rng, Stream, stream
 from oddsocks.core.vector.batch cimport rows_of
@@ -118,38 +118,29 @@ cdef class Batched(Function):
         return 0
 
 
-ctypedef int (*Entry)(void* first, const double* theta, double* output) noexcept nogil
-
-
 @cython.final
 cdef class Compiled(Function):
-    """A function with a C entry point, which returns 0 on failure.
-
-    Then it has either set an exception, or met a wrong shape that a call from Python can describe.
-    """
+    """A function with an entry point, which holds the generator of `source` or the data."""
     cdef Entry entry
-    cdef void* first  # the generator of `source`, or the observed data, in the entry's own form
-    cdef object kept  # whatever must live for those two addresses to hold
 
-    def __init__(self, function, Columns columns, form, observed, NumpyStream source not None, *,
-                 size_t entry, size_t first, kept):
+    def __init__(self, function, Columns columns, form, observed, NumpyStream source not None,
+                 Entry entry not None):
         Function.__init__(self, function, columns, form, observed, source)
-        self.entry = <Entry>entry
-        self.first = <void*>first
-        self.kept = kept
+        self.entry = entry
 
     cdef int simulate(self, Rng* rng, const double* theta, double* output,
                       Watch watch) except -1 nogil:
         self.source.move_to(rng)
-        if self.entry(self.first, theta, output):
+        cdef Status status = self.entry.call(theta, output)
+        if status == DONE:
             return 0
         self.raise_pending(theta)
         self.source.move_to(rng)
         self.call(theta, output)
-        return self.raise_unrepeatable(theta)
+        return self.raise_unrepeatable(theta) if status == FAILED else 0
 
     cdef int log_likelihood(self, const double* theta, Watch watch, double* value) except -1 nogil:
-        if self.entry(self.first, theta, value):
+        if self.entry.call(theta, value) == DONE:
             return 0
         self.raise_pending(theta)
         return self.score(theta, value)
@@ -170,10 +161,6 @@ cdef class Compiled(Function):
         )
         blame(error, self.columns.read(theta))
         raise error
-
-
-cdef int check_pending() except -1:
-    return -1 if PyErr_Occurred() else 0
 
 
 @cython.final

@@ -12,6 +12,7 @@ from oddsocks.core.columns import Columns
 from oddsocks.core.random import NumpyStream
 from oddsocks.data.forms import Form, Observation, form_of
 from oddsocks.data.values import is_pandas
+from oddsocks.jit import is_jitted
 from oddsocks.models._function import Batched, Function, FunctionLikelihood, blame
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import GivesOutputs, HasLikelihood, Learned, Screens, Simulates
@@ -28,12 +29,8 @@ TAKERS = {
 NO_SCREEN = "screen must be a surrogate from learn_surrogate, or a Model with a log_likelihood"
 
 
-def _is_jitted(function: object) -> bool:
-    return hasattr(function, "py_func") and hasattr(function, "nopython_signatures")
-
-
 def _signature(name: str, function: Any, first: str) -> Signature:
-    return Signature.of(name, function.py_func if _is_jitted(function) else function, first)
+    return Signature.of(name, function.py_func if is_jitted(function) else function, first)
 
 
 class Model(Simulates, Screens):
@@ -70,7 +67,7 @@ class Model(Simulates, Screens):
                 "log_likelihood", log_likelihood, "observed"
             )
         functions = [f for f in (simulate, log_likelihood) if f is not None]
-        self.compiled = not batch and all(_is_jitted(function) for function in functions)
+        self.compiled = not batch and all(is_jitted(function) for function in functions)
 
     def __repr__(self) -> str:
         function = self.function or self.log_likelihood
@@ -111,7 +108,7 @@ class Model(Simulates, Screens):
     def simulator(self, columns: Columns, form: Form) -> Function:
         assert self.function is not None
         columns = self._taken(columns)
-        if _is_jitted(self.function):
+        if is_jitted(self.function):
             from oddsocks.models.jit import compile_simulator
 
             return compile_simulator(self.function, columns, form, self.batch)
@@ -125,7 +122,7 @@ class Model(Simulates, Screens):
         observed = observation.given
         if isinstance(observed, list) and self.function is not None:
             observed = observation.form.build(observation.flat.copy())
-        if _is_jitted(self.log_likelihood):
+        if is_jitted(self.log_likelihood):
             from oddsocks.models.jit import compile_likelihood
 
             return FunctionLikelihood(compile_likelihood(self.log_likelihood, columns, observed))
@@ -162,8 +159,8 @@ class Model(Simulates, Screens):
         """`values` have one row."""
         function = self.function
         assert function is not None
-        if _is_jitted(function):
-            from oddsocks.models.jit_calls import from_python
+        if is_jitted(function):
+            from oddsocks.jit.calls import from_python
 
             function = from_python(function)
         if not self.batch:

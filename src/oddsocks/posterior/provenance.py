@@ -31,7 +31,7 @@ def provenance(context: Context, names: Collection[str]) -> Provenance:
     return Provenance(
         model=_model_digest(context),
         free=free,
-        needs_prior=not prior.compiled,
+        needs_prior=prior.has_rules,
         needs_model=not from_prior.issuperset(names),
         form=_written_form(context),
     )

@@ -25,6 +25,7 @@ class BasePrior(ABC):
     auxiliary: tuple[str, ...] = ()  # names that the model need not take
     independent: bool  # no name's value depends on another's
     fills_supports: bool  # its draws come as near as one likes to the ends of `supports`
+    has_rules = False  # a user's `where` or `derive` is part of it
     compiled: bool  # drawing from it calls no Python
     size: float  # how many draws it can give
 

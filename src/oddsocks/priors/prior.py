@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from oddsocks.core.columns import Columns
 from oddsocks.core.frozen import frozen_draws
 from oddsocks.core.mixture import Mixture
 from oddsocks.core.prior import Factor, Space
+from oddsocks.core.rules import Derive, InRange, Rule, Where
+from oddsocks.jit import is_jitted
 from oddsocks.priors.base import SURVEY_KEY, BasePrior
 from oddsocks.priors.marginals import Marginal, compile_marginal, dimensions_of
 from oddsocks.validation import Range, Signature
@@ -74,14 +76,6 @@ def _compiled(entries: Mapping[str, Any]) -> dict[str, Marginal]:
 PriorLike = Prior | Mapping[str, Any] | None
 
 
-class Rule(NamedTuple):
-    """A function of the `given` columns. It fills in `derived`, or else admits the point or not."""
-
-    function: Callable[..., object]
-    given: Columns
-    derived: Columns | None = None
-
-
 class BoundPrior(BasePrior):
     """A prior laid over a model's defaults, checked against its parameters, and compiled."""
 
@@ -115,7 +109,9 @@ class BoundPrior(BasePrior):
 
         rules = self._rules()
         self.space = Space(self._factors, rules, self.columns.width)
-        self.compiled = self.independent = not rules
+        self.has_rules = bool(rules)
+        self.independent = not rules
+        self.compiled = all(rule.compiled for rule in rules)
         self.fills_supports = self.where is None
         if rules:
             self.sample(SURVEY_KEY, TRIAL_DRAWS)
@@ -146,19 +142,17 @@ class BoundPrior(BasePrior):
         self.simplexes = tuple(name for name in self.free if self.marginals[name].simplex)
 
     def _rules(self) -> list[Rule]:
-        rules = []
+        rules: list[Rule] = []
         if self.derive is not None:
-            given = _taken("derive", self.derive, self.drawn)
-            rules.append(Rule(self.derive, given, self.columns.select(self.derived)))
+            rules.append(_derive(self.derive, self.drawn, self.columns.select(self.derived)))
         if self.where is not None:
-            where = Rule(self.where, _taken("where", self.where, self.columns))
-            if where.given.places.keys() & self.derived:
+            where = _where(self.where, self.columns)
+            if any(map(Signature.of("where", self.where).takes, self.derived)):
                 rules.append(where)
             else:
                 rules.insert(0, where)  # so that `derive` meets only what the prior holds
-        unproven = self._check_ranges()
-        if unproven:
-            rules.append(Rule(partial(_in_range, unproven), self.columns.select(unproven)))
+        for name, allowed in self._check_ranges().items():
+            rules.append(InRange(self.columns.select([name]), allowed))
         return rules
 
     def _probe_derived(self) -> Mapping[str, Any]:
@@ -170,14 +164,14 @@ class BoundPrior(BasePrior):
         if self.where is not None:
             asked = Signature.of("where", self.where)
             if not asked.open and set(asked.required) <= set(self.marginals):
-                rules.append(Rule(self.where, _taken("where", self.where, self.drawn)))
+                rules.append(_where(self.where, self.drawn))
         answers = []
 
         def record(**values: Any) -> bool:
-            answers.append(derive(**values))
+            answers.append(_in_python(derive)(**values))
             return True
 
-        rules.append(Rule(record, _taken("derive", derive, self.drawn)))
+        rules.append(Where(record, _taken("derive", derive, self.drawn)))
         Mixture(Space(self._factors, rules)).sample(SURVEY_KEY, 1)
         example = answers[0]
         if not isinstance(example, Mapping) or not all(
@@ -272,8 +266,25 @@ def _taken(who: str, function: Callable[..., object], columns: Columns) -> Colum
     return columns.select([name for name in columns.places if signature.takes(name)])
 
 
-def _in_range(ranges: Mapping[str, Range], /, **values: Any) -> bool:
-    for name, value in values.items():
-        if not ranges[name].holds(value):
-            raise ValueError(f"{name} must be {ranges[name]}, but the prior gave {value}")
-    return True
+def _where(function: Any, columns: Columns) -> Where:
+    given = _taken("where", function, columns)
+    if not is_jitted(function):
+        return Where(function, given)
+    from oddsocks.jit.callbacks import rule_entry
+    from oddsocks.jit.calls import from_python
+
+    return Where(from_python(function, 0), given, rule_entry(function, given, None))
+
+
+def _derive(function: Any, drawn: Columns, derived: Columns) -> Derive:
+    given = _taken("derive", function, drawn)
+    if not is_jitted(function):
+        return Derive(function, given, derived)
+    from oddsocks.jit.callbacks import rule_entry
+
+    return Derive(_in_python(function), given, derived, rule_entry(function, given, derived))
+
+
+def _in_python(derive: Any) -> Callable[..., Any]:
+    """Numba cannot return a dict of mixed types, or else turns its whole numbers into reals."""
+    return derive.py_func if is_jitted(derive) else derive

@@ -138,7 +138,7 @@ def _finished_smc(run: Run, method: Smc, journal: Journal, last: Sweep) -> Resul
         history=[describe(problem, journal.scaling, stage) for stage in stages],
     )
     # Otherwise it depends on the share of the old proposal that lay within the prior.
-    if problem.prior.compiled and not problem.space.is_flat.any():
+    if not problem.prior.has_rules and not problem.space.is_flat.any():
         about = about._replace(log_evidence=float(largest + math.log(weights.sum() / done)))
 
     warning = None

@@ -6,7 +6,7 @@ Numba binds keyword-only arguments and their defaults wrongly, so all go by posi
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -18,23 +18,22 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from oddsocks.data.values import is_named_tuple
-
-Dispatcher = Any  # what `numba.njit` returns
+from oddsocks.jit import Dispatcher
 
 
 @lru_cache(maxsize=64)
-def _later_parameters(function: Dispatcher) -> dict[str, object]:
-    """The name and default of each parameter after the first, in order."""
-    _, *later = inspect.signature(function.py_func).parameters.values()
+def _later_parameters(function: Dispatcher, leading: int) -> dict[str, object]:
+    """The name and default of each parameter after so many, in order."""
+    later = list(inspect.signature(function.py_func).parameters.values())[leading:]
     return {parameter.name: parameter.default for parameter in later}
 
 
-def from_python(function: Dispatcher) -> Callable[..., object]:
-    """`function`, made safe to call with keywords."""
+def from_python(function: Dispatcher, leading: int = 1) -> Callable[..., object]:
+    """`function`, made safe to call with keywords after its `leading` arguments."""
     if not function.py_func.__code__.co_kwonlyargcount:
         return function
-    defaults = _later_parameters(function)
-    return lambda first, /, **named: function(first, *(defaults | named).values())
+    defaults = _later_parameters(function, leading)
+    return lambda *first, **named: function(*first, *(defaults | named).values())
 
 
 class Overload(NamedTuple):
@@ -43,16 +42,28 @@ class Overload(NamedTuple):
     library: Any
     descriptor: Any
     signature: Any
-    names: tuple[str, ...]  # of the arguments after the first that a call must give, in order
+    leading: int  # arguments that go by position
+    names: tuple[str, ...]  # of the later ones that a call must give, in order
 
     @classmethod
     def of(
-        cls, function: Dispatcher, first: types.Type, named: Mapping[str, types.Type]
+        cls,
+        function: Dispatcher,
+        leading: Sequence[types.Type],
+        named: Mapping[str, types.Type],
+        if_called: bool = False,
     ) -> Overload | None:
-        """The one that takes these types. None if only the interpreter can make such a call."""
-        later = _later_parameters(function)
-        kinds = first, *(named.get(name, types.Omitted(later[name])) for name in later)
+        """The one that takes these types. None if only the interpreter can make such a call.
+
+        With `if_called`, also None unless it has been compiled for such leading arguments.
+        """
+        later = _later_parameters(function, len(leading))
+        kinds = *leading, *(named.get(name, types.Omitted(later[name])) for name in later)
         if kinds not in function.overloads and function._can_compile:
+            if if_called and all(
+                met[: len(leading)] != tuple(leading) for met in function.signatures
+            ):
+                return None
             function.compile(kinds)
         compiled = function.overloads.get(kinds)
         if compiled is None or compiled.objectmode:
@@ -62,14 +73,15 @@ class Overload(NamedTuple):
                 return None
             compiled = function.overloads[signature.args]
         names = tuple(name for name in later if name in named)
-        return cls(compiled.library, compiled.fndesc, compiled.signature, names)
+        return cls(compiled.library, compiled.fndesc, compiled.signature, len(leading), names)
 
     def caller(self, function: Dispatcher) -> Any:
-        """An intrinsic that calls it with a tuple of the first argument and those of `names`.
+        """An intrinsic that calls it with a tuple of the leading arguments and those of `names`.
 
         That gives whether it raised, and its result. An exception is left set for the caller.
         """
-        later = _later_parameters(function)
+        later = _later_parameters(function, self.leading)
+        names = [None] * self.leading + list(later)
 
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             given = zip(cgutils.unpack_tuple(builder, arguments[0]), signature.args[0], strict=True)
@@ -77,7 +89,7 @@ class Overload(NamedTuple):
                 context.cast(builder, *next(given), wanted)
                 if name is None or name in self.names
                 else context.get_constant_generic(builder, wanted, later[name])
-                for name, wanted in zip([None, *later], self.signature.args, strict=True)
+                for name, wanted in zip(names, self.signature.args, strict=True)
             ]
             context.add_linking_libs([self.library])
             status, result = context.call_internal_no_propagate(

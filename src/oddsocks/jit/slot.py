@@ -20,6 +20,7 @@ class Slot:
     """
 
     def __init__(self, value: object, kind: types.Type) -> None:
+        self.kind = kind
         self.address = _store_tuple((value,))
         release = _releaser(kind)
         # Numba's form of a Generator points into `value`, which must live as long.
