@@ -207,6 +207,7 @@ class Sampler:
         log q(candidate | current). `screen` is a surrogate that decides where to simulate.
         """
         from oddsocks.methods.mcmc import Mcmc
+        from oddsocks.methods.screen import with_usable_screen
 
         require(self.model, Simulates)
         draws = whole_number("draws", draws)
@@ -214,8 +215,7 @@ class Sampler:
         problem = self._problem(proposal, None if screen is None else require(screen, Screens))
         settings = check_settings(problem.bound_prior, draws, chains, warmup, thin, start)
         target = self._target(draws, epsilon, kernel, simulations, seconds, settings.chains)
-        if problem.surrogate is not None:
-            problem.surrogate.check_screen(self.model, problem.bound_prior, self.observation)
+        problem = with_usable_screen(problem)
         return self._fit(Mcmc(draws, target, settings), problem, simulations, seconds, checkpoint)
 
     def metropolis(

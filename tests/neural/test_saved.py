@@ -145,7 +145,6 @@ WIDER = PRIOR | {"beta": stats.uniform(0, 2.1)}
         (lambda: surrogate.simulate(beta=3, gamma=0.2), "beta"),
         (lambda: surrogate.simulate(beta=1, gamma=0.2, reporting=1), "fixed at 0.8"),
         (lambda: od.Sampler(outbreak(), SERIES, WIDER, summary=summary), "trained on"),
-        (lambda: od.Sampler(outbreak(), SERIES, WIDER).mcmc(9, screen=surrogate), "trained on"),
         (lambda: od.Sampler(outbreak(days=DAYS[1:]), SERIES[1:], PRIOR, summary=summary), "shape"),
         (lambda: summary(SERIES[1:]), "shape"),
         (lambda: summary(SERIES.T), "shape"),
@@ -157,20 +156,45 @@ def test_refusals(call, message):
         call()
 
 
-def test_data_far_beyond_training_get_a_warning():
+def test_data_far_outside_the_training_are_refused():
     for call in (
-        lambda: summary(100 * SERIES),
-        lambda: od.Sampler(surrogate, 100 * SERIES, PRIOR),
-        lambda: od.Sampler(outbreak(10**5), 100 * SERIES, PRIOR, summary=summary),
+        lambda: summary(10 * SERIES),
+        lambda: summary([SERIES, 10 * SERIES]),
+        lambda: surrogate.log_likelihood(10 * SERIES, beta=1, gamma=0.2),
+        lambda: od.Sampler(surrogate, 10 * SERIES, PRIOR),
+        lambda: od.Sampler(outbreak(10**5), 10 * SERIES, PRIOR, summary=summary),
     ):
-        with pytest.warns(od.SamplingWarning, match="trained on 0 to"):
+        with pytest.raises(ValueError, match="far outside the 0 to"):
             call()
 
 
+def test_a_stray_among_many_data_sets_gets_a_warning():
+    with pytest.warns(od.SamplingWarning, match="far outside the 0 to"):
+        assert len(summary([SERIES] * 200 + [10 * SERIES])) == 201
+
+
+SWAPPED = od.NetworkSIR(200, DAYS, initial=5, observe=["removals", "incidence"])
+WEEKLY = outbreak(days=range(7, 57, 7))
+
+
 def test_a_model_with_other_outputs_or_times_is_refused():
-    swapped = od.NetworkSIR(200, DAYS, initial=5, observe=["removals", "incidence"])
-    for model, message in ((swapped, "other outputs"), (outbreak(days=range(7, 57, 7)), "times")):
+    for model, message in (SWAPPED, "other outputs"), (WEEKLY, "times"):
         with pytest.raises(ValueError, match=message):
             od.Sampler(model, SERIES, PRIOR, summary=summary)
-        with pytest.raises(ValueError, match=message):
-            od.Sampler(model, SERIES, PRIOR).mcmc(10, epsilon=50, screen=surrogate)
+
+
+@pytest.mark.parametrize(
+    ("model", "observed", "prior", "reason"),
+    [
+        (outbreak(), SERIES, WIDER, "outside the prior"),
+        (outbreak(2000), 10 * SERIES, PRIOR, "far outside"),
+        (SWAPPED, SERIES, PRIOR, "other outputs"),
+        (WEEKLY, SERIES, PRIOR, "times"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::oddsocks.SamplingWarning")
+def test_a_fit_goes_on_without_a_screen_that_does_not_suit_it(model, observed, prior, reason):
+    sampler = od.Sampler(model, observed, prior, seed=1)
+    with pytest.warns(od.SamplingWarning, match=f"without its screen, because .*{reason}"):
+        post = sampler.mcmc(50, simulations=2000, screen=surrogate)
+    assert_same(post, sampler.mcmc(50, simulations=2000))

@@ -16,16 +16,34 @@ from oddsocks.core.streams import Purpose, child_seed
 from oddsocks.loops.budget import Budget
 from oddsocks.loops.chains import ScreenShape
 from oddsocks.loops.particles import Particles
+from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import blend
 from oddsocks.loops.run import Run, open_run
 from oddsocks.methods.pilots.loop import explore
 from oddsocks.methods.pilots.state import Goal, Pilots
 from oddsocks.models.protocols import Simulates
+from oddsocks.neural.trained import TrainedNetwork
+from oddsocks.warning import warn
 
 REHEARSAL = 40_000  # simulations of the surrogate, at most
 REHEARSED_SHARE = 0.9  # of the first true batch. The rest would show a surrogate to be wrong
 FLOOR = math.log(0.05)  # however sure the surrogate is, this share of candidates passes
 KNEE = 0.02  # the share of the pilots' particles that the screen holds back at all
+
+
+def with_usable_screen(problem: Problem) -> Problem:
+    """A screen only saves time, so a fit goes on without one that was trained for another."""
+    screen = problem.surrogate
+    if screen is None:
+        return problem
+    try:
+        screen.check_screen(problem.model, problem.bound_prior, problem.observation)
+    except ValueError as error:
+        if not isinstance(screen, TrainedNetwork):
+            raise
+        warn(f"the fit goes on without its screen, because {error}")
+        return replace(problem, surrogate=None)
+    return problem
 
 
 def rehearsed(run: Run, goal: Goal, pilots: Pilots) -> Pilots:

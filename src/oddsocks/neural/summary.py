@@ -71,8 +71,7 @@ class LearnedSummary(TrainedNetwork, Learned):
             flat = self.form.flatten_rows(data, count, "data")
         if np.isinf(flat).any():
             raise ValueError("data holds an infinity: mark a missing value with NaN")
-        if flat.ndim == 1:
-            self._warn_if_unfamiliar(flat, self.places)
+        self._check_familiar(flat, self.places)
         estimates = self.evaluator(self.form).run(np.atleast_2d(flat))
         estimates[np.isnan(np.atleast_2d(flat)).all(axis=1)] = np.nan
         return estimates if flat.ndim == 2 else estimates[0]

@@ -16,8 +16,9 @@ from oddsocks.models.protocols import OnTimeline, Screens, Simulates, require
 from oddsocks.neural import features
 from oddsocks.neural.dense import Dense
 from oddsocks.neural.emulator import Emulator, EmulatorLikelihood, Kind
+from oddsocks.neural.extent import Extent
 from oddsocks.neural.scales import channel_scales, parameter_scales
-from oddsocks.neural.support import TrainingSupport
+from oddsocks.neural.support import CURE, TrainingSupport
 from oddsocks.neural.trained import TrainedNetwork
 from oddsocks.neural.training_set import simulate_training_set
 from oddsocks.priors.base import BasePrior
@@ -77,7 +78,23 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
     ) -> tuple[Columns, np.ndarray, tuple[int, ...]]:
         columns, thetas, shape = super().tabulate(parameters, more, size)
         self.support.check_values(columns, thetas)
+        self._check_tails(columns, thetas)
         return columns, thetas, shape
+
+    def _check_tails(self, columns: Columns, thetas: np.ndarray) -> None:
+        """Each parameter is judged on the scale that the network reads it on: see features.pxd."""
+        names = self.support.varying
+        values = thetas[:, columns.indices(names)]
+        centre, unit, _, _, low, high, _ = self.arrays["parameter_scales"].T
+        far = np.argwhere(Extent(low, high).is_far(np.arcsinh((values - centre) / unit)))
+        if len(far):
+            row, column = far[0]
+            name = np.repeat(names, [columns.places[name].size for name in names])[column]
+            least, greatest = (centre + unit * np.sinh([low, high]))[:, column]
+            raise ValueError(
+                f"{name} = {values[row, column]:g} is far outside the {least:.4g} to "
+                f"{greatest:.4g} that the network was trained on: {CURE}"
+            )
 
     def observe(self, observed: object) -> Observation:
         observation = Observation(self.form, self._read(observed, "observed"))
@@ -85,7 +102,7 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
         return observation
 
     def check_observation(self, observation: Observation, prior: BasePrior) -> None:
-        self._warn_if_unfamiliar(observation.flat, self.places)
+        self._check_familiar(observation.flat, self.places)
 
     def check_screen(self, model: BaseModel, prior: BoundPrior, observation: Observation) -> None:
         super().check_screen(model, prior, observation)
@@ -135,8 +152,9 @@ class Surrogate(TrainedNetwork, Simulates, Screens, OnTimeline):
     ) -> Any:
         """Of one observation, at parameters that broadcast as in `simulate`."""
         columns, thetas, shape = self.tabulate(parameters, more)
-        scorer = self.likelihood(columns, self.observe(observed))
-        return scorer.run(thetas).reshape(shape)[()]
+        observation = self.observe(observed)
+        self._check_familiar(observation.flat, self.places)
+        return self.likelihood(columns, observation).run(thetas).reshape(shape)[()]
 
 
 @lenient

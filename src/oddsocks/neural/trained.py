@@ -15,11 +15,12 @@ from oddsocks.files.archive import write_archive
 from oddsocks.models.base import BaseModel
 from oddsocks.models.protocols import OnTimeline
 from oddsocks.neural.dense import Cell, Dense
+from oddsocks.neural.extent import Extent
 from oddsocks.neural.support import TrainingSupport
 from oddsocks.neural.training_set import input_places
 from oddsocks.warning import warn
 
-MARGIN = 0.5  # how far data may lie beyond the training range without a warning, as a share of it
+STRAY_ROWS = 0.01  # the share of many data sets that may lie far out, as a long tail puts a few
 
 
 class TrainedNetwork:
@@ -87,19 +88,15 @@ class TrainedNetwork:
             raise ValueError("the network was trained on a longer series: mark gaps with NaN")
         return np.where(self.places == NOWHERE, NOWHERE, order.astype(np.intp)[self.places])
 
-    def _warn_if_unfamiliar(self, flat: np.ndarray, places: np.ndarray) -> None:
-        """A network answers confidently about data that it has never seen the like of."""
-        seen = as_series(flat, places)
-        low, high = np.array(self.about["range"])
-        margin = MARGIN * (high - low)
-        far = (seen < low - margin) | (seen > high + margin)
-        if far.any():
-            channel = far.any(axis=0).argmax()
-            warn(
-                f"the data hold {seen[far[:, channel], channel][0]:.4g}, where the network was "
-                f"trained on {low[channel]:.4g} to {high[channel]:.4g}, so its answer means "
-                "little: check the units, and that the model and prior can produce the data",
-            )
+    def _check_familiar(self, flat: np.ndarray, places: np.ndarray) -> None:
+        """Refuses data far outside the training. `flat` is one data set, or a row for each."""
+        seen = as_series(np.atleast_2d(flat), places)
+        extent = Extent(*np.array(self.about["range"], float))
+        shared = extent if self.recurrent else extent.pooled(self.form)
+        if shared.is_far(seen).any(axis=(1, 2)).mean() > STRAY_ROWS:
+            shared.check(seen)
+        if (complaint := extent.complaint(seen)) is not None:
+            warn(complaint)
 
     def _check_beside(self, model: BaseModel, observation: Observation) -> None:
         """For a network that is used beside `model`, whose outputs it reads by position."""
@@ -111,4 +108,4 @@ class TrainedNetwork:
                     "the network was trained on other outputs, "
                     f"{self.form.titles}, not {model.labels}"
                 )
-        self._warn_if_unfamiliar(observation.flat, self._places_in(observation.form))
+        self._check_familiar(observation.flat, self._places_in(observation.form))
