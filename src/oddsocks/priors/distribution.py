@@ -28,7 +28,7 @@ class Distribution:
     whole: bool = False  # it gives only whole numbers
     summed: bool = False  # `cdf` only adds up the masses, one by one
     atoms: tuple[np.ndarray, np.ndarray] | None = None  # values and masses, if it lists those
-    family: str = ""  # the name of SciPy's class
+    family: str = ""  # the name of SciPy's class, or of a function below
     arguments: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -49,6 +49,8 @@ def beta(a: float, b: float) -> Distribution:
         log_density=lambda x: (
             special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
         ),
+        family="oddsocks.beta",
+        arguments={"a": a, "b": b},
     )
 
 
@@ -73,4 +75,6 @@ def negative_binomial(n: float, p: float) -> Distribution:
         log_density=log_mass,
         discrete=True,
         whole=True,
+        family="oddsocks.negative_binomial",
+        arguments={"n": n, "p": p},
     )

@@ -38,17 +38,17 @@ class Doubts(NamedTuple):
         estimate: Estimate,
         observed: np.ndarray,
         draws: Points,
-        simulated: np.ndarray,
+        simulated: np.ndarray | None,
         rng: np.random.Generator,
     ) -> Doubts:
-        """`simulated` are the latent points of the simulations that succeeded."""
+        """`simulated` are the latent points of the simulations that succeeded, if they aimed here."""
         repeated = np.tile(observed, (REPEATS, 1))
         log_evidence = np.median(Rivals.of(estimate, repeated, None, rng).log_evidences())
         return cls(
             float(np.mean(learned.levels < LEVEL)),
             len(learned.levels),
             _disagreement(estimate, observed, draws),
-            _near(estimate, draws, simulated, rng),
+            np.inf if simulated is None else _near(estimate, draws, simulated, rng),
             float(np.quantile(learned.log_evidences, 0.002, method="lower") - log_evidence),
         )
 

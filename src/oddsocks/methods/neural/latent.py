@@ -99,13 +99,13 @@ class TablePrior(LatentPrior):
         self.space = Space([LocationScale(0, 1, flat=False) for _ in self.columns])
         self.uniforms = rng.random((len(rows), len(self.whole)))  # for each row's place in its cell
 
-        latent = self._latent_of(rows[:MOST_SURVEYED])
+        latent = self.latent_of(rows[:MOST_SURVEYED])
         held_out = holding_out(len(latent))
         copula = fitted_proposal(latent[~held_out], np.ones((~held_out).sum()), rng)
         gain = copula.log_ratios(self.space, latent[held_out]).mean()
         self.density = copula if gain > CLEAR_DEPENDENCE else PRIOR
 
-    def _latent_of(self, thetas: np.ndarray) -> np.ndarray:
+    def latent_of(self, thetas: np.ndarray) -> np.ndarray:
         from scipy.special import ndtr, ndtri
 
         pairs = zip(self.columns, self.knots, strict=True)
@@ -127,7 +127,7 @@ class TablePrior(LatentPrior):
         return Points(latent, thetas), np.ones(len(latent), bool)
 
     def points_of(self, particles: Particles) -> Points:
-        return Points(self._latent_of(particles.theta), particles.theta)
+        return Points(self.latent_of(particles.theta), particles.theta)
 
     def draw(self, proposal: Proposal, count: int, rng: np.random.Generator) -> Points:
         return self.at(self._drawn(proposal, count, rng).latent)[0]
