@@ -5,9 +5,11 @@ import pytest
 from harness import assert_mean
 
 import oddsocks as od
+from oddsocks.data.header import read_form, write_form
 
 pd = pytest.importorskip("pandas")
 dated = pytest.importorskip("fixtures.dated")
+offsets = pytest.importorskip("fixtures.offsets")
 WEEKS = pd.date_range("2025-02-02", periods=3, freq="7D")
 SAVED = [(name, version) for name in dated.TIMES for version in (1, 2)]
 
@@ -71,3 +73,30 @@ def test_a_new_fit_keeps_the_new_rule(tmp_path):
     post.save(tmp_path / "post")
     for again in od.load(tmp_path / "post", model=model), dated.fit("weeks", tmp_path / "fit"):
         np.testing.assert_array_equal(whole_forecast(again, later), expected)
+
+
+@pytest.mark.parametrize("name", offsets.CASES)
+def test_a_fit_that_read_text_in_utc_still_replays(name, tmp_path):
+    stem, (model, later) = offsets.FOLDER / name, offsets.outbreak(name)
+    expected = np.load(f"{stem}.forecast.npy")
+    (tmp_path / "fit").write_bytes(stem.with_suffix(".checkpoint.npz").read_bytes())
+    offsets.fit(name, tmp_path / "fit").save(tmp_path / "post")
+    for path in f"{stem}.posterior.npz", tmp_path / "post":
+        np.testing.assert_array_equal(whole_forecast(od.load(path, model=model), later), expected)
+
+
+def test_such_a_fit_takes_later_times_in_any_spelling():
+    post = od.load(offsets.FOLDER / "days.posterior.npz", model=offsets.outbreak("days")[0])
+    expected, later = np.load(offsets.FOLDER / "days.forecast.npy"), offsets.DAYS[4:]
+    for times in later, later.tz_convert("UTC"), later.tz_localize(None):
+        np.testing.assert_array_equal(whole_forecast(post, times), expected)
+
+
+@pytest.mark.parametrize("name", ["weeks", "hours", "days"])
+def test_a_network_that_read_text_in_utc_still_takes_that_text(name):
+    text = offsets.CASES[name][0]
+    in_utc = od.NetworkSIR(300, pd.to_datetime(text, utc=True).tz_localize(None))
+    observed = pd.Series(range(6), text)[::-1]
+    assert read_form(write_form(in_utc.form)).read(observed).tolist() == list(range(6))
+    with pytest.raises(ValueError, match="not in times"):
+        in_utc.observe(observed)

@@ -48,11 +48,13 @@ class Calendar(NamedTuple):
     """Counts the days from `origin`.
 
     `zoned` are the model's own dates, if they have a time zone. Where those all show one time of
-    day, a day is a whole day even when the clocks change. Otherwise time is as it elapses.
+    day, a day is a whole day even when the clocks change. Otherwise time is as it elapses, and
+    with `in_utc` it always is.
     """
 
     origin: np.datetime64
     zoned: Moments | None = None
+    in_utc: bool = False
 
     @classmethod
     def of(cls, dates: Moments) -> Calendar:
@@ -68,6 +70,12 @@ class Calendar(NamedTuple):
             origin = first - (calendar._clock(dates)[1] - first)
         return calendar._replace(origin=origin)
 
+    @property
+    def saved_origin(self) -> np.datetime64:
+        if self.in_utc and self.zoned is not None and self.zoned.offsets is not None:
+            return self.origin - self.zoned.offsets[0]
+        return self.origin
+
     def days(self, dates: Moments) -> np.ndarray:
         return (self._clock(dates) - self.origin) / DAY
 
@@ -79,7 +87,7 @@ class Calendar(NamedTuple):
         own = self.zoned
         if own is None or own.offsets is None:
             return dates.ends
-        daily = not ((own.ends - own.ends[0]) % DAY).any()
+        daily = not self.in_utc and not ((own.ends - own.ends[0]) % DAY).any()
         if daily and (dates.offsets is None or not ((dates.ends - own.ends[0]) % DAY).any()):
             return dates.ends
         if dates.offsets is None:  # they are taken to be in the model's zone

@@ -40,6 +40,7 @@ class Timeline(Axis):
         super().__init__(len(times))
         self.times, self.calendar, self.start, self.given = times, calendar, start, given
         self.was_sorted = False  # the user gave the dates in another order
+        self.was_text = False
         if times.ndim != 1 or not (times > -np.inf).all():
             raise ValueError(f"times must be a flat sequence with no NaN, not {times!r:.100}")
         rising = times[1:] > times[:-1]
@@ -62,19 +63,25 @@ class Timeline(Axis):
         calendar = Calendar.of(given)
         timeline = cls(calendar.days(given), calendar, 0.0, given)
         timeline.was_sorted = bool((np.diff(order) < 0).any())
+        timeline.was_text = isinstance(labels[0], str)
         return timeline
 
     def with_open_start(self) -> Timeline | None:
         """The same dates as they were read by the fits in some saved files, if those could be.
 
         The first row counted all that came before it, the origin was the first step before the
-        first date, and time was that of the local clock.
+        first date, and time was that of the local clock, or of UTC for text with an offset.
         """
-        if self.given is None or (np.diff(self.given.ends) <= np.timedelta64(0)).any():
+        given = self.given
+        if given is None:
             return None
-        dates = self.given.ends
-        calendar = Calendar(dates[0] - (dates[1] - dates[0] if len(dates) > 1 else DAY))
-        return Timeline(calendar.days(self.given), calendar)
+        in_utc = self.was_text and given.offsets is not None
+        steps = np.diff(given.instants if in_utc else given.ends)
+        if (steps <= np.timedelta64(0)).any():
+            return None
+        origin = given.ends[0] - (steps[0] if len(steps) else DAY)
+        calendar = Calendar(origin, given if in_utc else None, in_utc)
+        return EarlierTimeline(calendar.days(given), calendar)
 
     def extended(self, times: object) -> tuple[Timeline, Timeline]:
         """These times followed by the later `times`, and those alone."""
@@ -87,7 +94,7 @@ class Timeline(Axis):
         return Timeline(np.append(self.times, future.times), self.calendar, self.start), future
 
     def identity(self) -> tuple[object, ...]:
-        origin = None if self.calendar is None else self.calendar.origin
+        origin = None if self.calendar is None else self.calendar.saved_origin
         if self.start == -np.inf:
             return self.times, str(origin)
         return self.times, str(origin), self.start
@@ -97,10 +104,13 @@ class Timeline(Axis):
         if size_of(value) != 1:
             raise ValueError(f"{who} must be one time, not {value!r:.100}")
         listed = as_index(value) if np.ndim(value) else [np.asarray(value)[()]]
-        [time] = self._as_times(read_times(listed, who), who)
+        [time] = self._as_times(self._read_one(listed, who), who)
         if not np.isfinite(time):
             raise ValueError(f"{who} must be a finite time, not {value!r}")
         return float(time)
+
+    def _read_one(self, listed: Index, who: str) -> Moments:
+        return read_times(listed, who)
 
     def _as_times(self, moments: Moments, who: str) -> np.ndarray:
         if not moments.dated:
@@ -168,6 +178,9 @@ class Timeline(Axis):
         if found[0].bare and not isinstance(given, list) and name is None:
             self._refuse_row_numbers(found[0].ends, who)
 
+        if self._was_saved_in_utc(found[0], given):
+            found = [Moments(reading.instants) for reading in found]
+
         # Of several readings, the one that gives the model's times is meant.
         placed = [places_of(self._as_times(reading, who), self.times) for reading in found]
         fitting = [i for i, places in enumerate(placed) if (places != NOWHERE).all()]
@@ -176,6 +189,15 @@ class Timeline(Axis):
         if fitting:
             self._check_lengths(found[fitting[0]], placed[fitting[0]], given, who)
         return placed[fitting[0] if fitting else 0]
+
+    def _was_saved_in_utc(self, dates: Moments, given: Index) -> bool:
+        """A network's file may hold times that were text with an offset as their UTC, unmarked."""
+        if self.given is not None or self.calendar is None or self.calendar.zoned is not None:
+            return False
+        if dates.offsets is None or not isinstance(given[0], str):
+            return False
+        local, utc = (self.calendar.days(Moments(ends)) for ends in (dates.ends, dates.instants))
+        return NOWHERE in places_of(local, self.times) and NOWHERE not in places_of(utc, self.times)
 
     def _in_turn(self, found: list[Moments], given: Index, who: str) -> np.ndarray | None:
         """For dates against numbers, or numbers against dates: the i-th label is the i-th time."""
@@ -232,6 +254,17 @@ class Timeline(Axis):
         times = self._as_written(self._as_times(readings(given, who)[0], who)[strays])
         message = f"{who} has {listing(times, 5)}, not in times"
         return f"{message}: {BY_POSITION}" if self.calendar is None else message
+
+
+class EarlierTimeline(Timeline):
+    """It reads the time of a change as saved fits did: on its own clock, or if text, in UTC."""
+
+    def _read_one(self, listed: Index, who: str) -> Moments:
+        moment = read_times(listed, who)
+        if not moment.dated or self.calendar is None:
+            return moment
+        clock = moment.instants if isinstance(listed[0], str) else moment.ends
+        return Moments((clock - self.calendar.saved_origin) / DAY)
 
 
 def _check_count(count: int) -> None:

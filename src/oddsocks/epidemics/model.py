@@ -128,14 +128,12 @@ class NetworkSIR(Continues):
         self.ranges |= dict.fromkeys(self._given_changes, RATE)
 
         self.frontiers: list[Frontier] = []  # scratch space that simulators borrow
+        self.changes = self._read_changes(timeline)
         self._set_timeline(timeline)
         self._warn_of_holes()
 
     def _set_timeline(self, timeline: Timeline) -> None:
         self.timeline = timeline
-        self.changes = {
-            name: self._change(name, when, timeline) for name, when in self._given_changes.items()
-        }
         axes: list[Axis] = [timeline]
         if self.columns is not None:
             axes.append(Labels(self.columns, "columns"))
@@ -176,6 +174,10 @@ class NetworkSIR(Continues):
         by_person = numbered[np.argsort(people, kind="stable")]
         return Membership(starts.astype(np.int64), by_person, len(members))
 
+    def _read_changes(self, timeline: Timeline) -> dict[str, Change]:
+        given = self._given_changes
+        return {name: self._change(name, when, timeline) for name, when in given.items()}
+
     def _change(self, name: str, when: object, timeline: Timeline) -> Change:
         layers: Any = tuple(self.betas)
         if isinstance(when, tuple | list) and len(when) == 2:
@@ -204,7 +206,11 @@ class NetworkSIR(Continues):
 
     def earlier_version(self) -> Self | None:
         timeline = self.timeline.with_open_start()
-        return None if timeline is None else self._on(timeline)
+        if timeline is None:
+            return None
+        earlier = self._on(timeline)
+        earlier.changes = self._read_changes(timeline)
+        return earlier
 
     def signature(self) -> Signature:
         return Signature(tuple(n for n in self.ranges if n not in OPTIONAL), tuple(OPTIONAL))
