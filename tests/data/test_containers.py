@@ -123,3 +123,24 @@ def test_dates_in_a_column_of_pandas_get_advice_that_works():
 def test_a_tuple_of_series_fills_a_dict_in_turn():
     form = form_of(dict(FRAME.items()), "observed")
     assert form.flatten((SHUFFLED.town, SHUFFLED.farm)).tolist() == sorted(FLAT)
+
+
+@pytest.mark.parametrize("counted", [{}, {"row": range(3), "column": range(2)}])
+@pytest.mark.parametrize("when", [SHUFFLED.index, SHUFFLED.index.strftime("%d %b %Y")])
+def test_xarray_coordinates_that_are_not_indexes_are_labels(counted, when):
+    labels = {"when": ("row", when), "place": ("column", list(SHUFFLED))}
+    others = {"land": ("column", ["Peru", "Peru"]), "height": ("column", [9.5, 3.5])}
+    table = xr.DataArray(SHUFFLED.to_numpy(), labels | others | counted, ["row", "column"])
+    for times in DAYS, [1, 2, 3]:
+        assert od.NetworkSIR(900, times, groups=GROUPS).observe(table).flat.tolist() == FLAT
+    assert form_of(FRAME, "observed").flatten(table).tolist() == FLAT
+
+
+def test_rival_xarray_coordinates_get_advice_that_works():
+    dates = {"end": ("row", DAYS[::-1]), "start": ("row", DAYS[::-1].shift(-1))}
+    model, series = od.NetworkSIR(900, DAYS), xr.DataArray([3, 2, 1], dates, "row")
+    with pytest.raises(ValueError, match=r"swap_dims\(\{'row': 'end'\}\)"):
+        model.observe(series)
+    assert model.observe(series.swap_dims({"row": "end"})).flat.tolist() == [1, 2, 3]
+    days = xr.DataArray([3, 1, 2], {"day": ("row", [9, 7, 8])}, "row")
+    assert od.NetworkSIR(900, [7, 8, 9]).observe(days).flat.tolist() == [1, 2, 3]

@@ -294,3 +294,24 @@ def test_iso_dates_need_no_pandas(monkeypatch):
     assert read(["2026-W01", "2026-W02"], {times[1]: 1, times[0]: 0}) == [0, 1]
     with pytest.raises(ImportError, match="pip install pandas"):
         outbreak(["4 Jan 2026"])
+
+
+def test_a_year_and_its_week_are_not_a_count_of_time():
+    codes = SUNDAYS.strftime("%G%V").astype(int)
+    for misread in (
+        lambda: outbreak(codes),
+        lambda: outbreak(codes.astype(str)),
+        lambda: outbreak([201911, 201912, 202001]),
+        lambda: outbreak(codes[:3]).extended(codes[3:]),
+        lambda: outbreak(SUNDAYS[:3]).extended(codes[3:]),
+        lambda: outbreak(SUNDAYS, changes={"closure": codes[3]}),
+    ):
+        with pytest.raises(ValueError, match=r"a year and its week .* '20\d\d-W0\d'"):
+            misread()
+    for numbers in codes[:3], [200_010, 200_110], range(201_940, 202_010):
+        assert outbreak(numbers).timeline.times.tolist() == list(numbers)
+
+
+def test_a_forecast_from_dates_may_run_to_the_end_of_the_outbreak():
+    _, future = outbreak(SUNDAYS).extended([200_000, np.inf])
+    assert np.isnat(future.coordinates).tolist() == [False, True]

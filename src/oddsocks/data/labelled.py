@@ -79,7 +79,7 @@ def as_labelled(data: Any, who: str, timed: bool = False) -> Labelled | None:
     if isinstance(data, Labelled):
         return data
     if is_xarray(data):
-        indexes = [data.indexes.get(dim) for dim in data.dims]
+        indexes = [_coordinate(data, dim, who) for dim in data.dims]
         return Labelled(numbers(data.values, who), indexes, tuple(data.dims))
     columns = frame_columns(data)
     return None if columns is None else _from_columns(columns, who, timed)
@@ -89,6 +89,22 @@ def is_xarray(data: object) -> bool:
     """Whether it is a DataArray. A Dataset is a mapping of those."""
     xarray = sys.modules.get("xarray")
     return xarray is not None and isinstance(data, xarray.DataArray)
+
+
+def _coordinate(data: Any, dim: Hashable, who: str) -> Index | None:
+    """A dimension's index. If that only counts, its coordinate of times or of distinct names."""
+    index = data.indexes.get(dim)
+    if index is not None and (has_labels(index) or is_time_name(dim)):
+        return index
+    along = [c for name, c in data.coords.items() if c.dims == (dim,) and name != dim]
+    keys = [c for c in along if c.dtype.kind in "mM"] or [c for c in along if is_time_name(c.name)]
+    keys = keys or [c for c in along if c.dtype.kind in "OU" and c.to_index().is_unique]
+    if len(keys) > 1:
+        raise ValueError(
+            f"{who} has several coordinates that could label {dim!r}: choose one, as by "
+            f".swap_dims({{{dim!r}: {keys[0].name!r}}})"
+        )
+    return keys[0].to_index().rename(keys[0].name) if keys else index
 
 
 def frame_columns(data: Any) -> dict[str, Any] | None:

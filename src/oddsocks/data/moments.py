@@ -80,7 +80,8 @@ class Calendar(NamedTuple):
         return (self._clock(dates) - self.origin) / DAY
 
     def dates(self, days: np.ndarray) -> np.ndarray:
-        return self.origin + _duration(days)
+        """NaT for an infinite time."""
+        return self.origin + _duration(np.where(np.isfinite(days), days, np.nan))
 
     def _clock(self, dates: Moments) -> np.ndarray:
         """`dates` on the clock that the origin is read from."""

@@ -20,6 +20,8 @@ DURATION = re.compile(r"-?\d+ days?( [+\d:.]+)?")  # as pandas writes a timedelt
 COMPACT_DATES = (1500_01_01, 2200_01_01)  # whole numbers between these may be yyyymmdd
 COARSE_DATES = [np.dtype(f"datetime64[{unit}]") for unit in "YMW"]
 CYCLE_ENDS = (12, 23, 24, 28, 29, 30, 31, 52, 53, 365, 366)  # of months, hours, days and weeks
+YEAR_CODES = (1900_01, 2200_01)  # and between these, yyyyww or yyyymm
+MOST_WEEKS = 53
 TIME_NAMES = ("t", "time", "date", "hour", "day", "week", "month", "year")
 
 
@@ -83,6 +85,14 @@ def common_order(found: list[Moments], labels: Index, who: str) -> np.ndarray:
     if len(repeats):
         raise ValueError(f"{who} has {label_text(labels[repeats[0]])} more than once")
     return order
+
+
+def are_year_codes(numbers: np.ndarray) -> bool:
+    """Whether each could be a year and its week or month, as 202611."""
+    low, high = YEAR_CODES
+    if not ((low <= numbers) & (numbers < high)).all():
+        return False
+    return bool(np.isin(numbers % 100, range(1, MOST_WEEKS + 1)).all())
 
 
 def is_time_name(name: object) -> bool:

@@ -11,7 +11,14 @@ import numpy as np
 from oddsocks.data.axes import NOWHERE, Axis, places_of
 from oddsocks.data.labelled import take_labels
 from oddsocks.data.moments import DAY, Calendar, Moments, are_even
-from oddsocks.data.spellings import ambiguity, common_order, label_text, read_times, readings
+from oddsocks.data.spellings import (
+    ambiguity,
+    are_year_codes,
+    common_order,
+    label_text,
+    read_times,
+    readings,
+)
 from oddsocks.data.values import Index, as_index, blanks, has_labels, size_of
 from oddsocks.validation import listing
 
@@ -56,6 +63,7 @@ class Timeline(Axis):
         """A user's `times`. Dates are sorted, and time 0 is one interval before the first."""
         labels, given = _read_sequence(times)
         if not given.dated:
+            _refuse_new_year(given.ends)
             start = -np.inf if given.lengths is None else given.ends[0] - given.lengths[0]
             return cls(given.ends, start=start)
         order = common_order([given], labels, "times")
@@ -91,7 +99,9 @@ class Timeline(Axis):
                 "the times of a forecast must all come after the model's last, "
                 f"{self.text(self.size - 1)}"
             )
-        return Timeline(np.append(self.times, future.times), self.calendar, self.start), future
+        joined = np.append(self.times, future.times)
+        _refuse_new_year(joined)
+        return Timeline(joined, self.calendar, self.start), future
 
     def identity(self) -> tuple[object, ...]:
         origin = None if self.calendar is None else self.calendar.saved_origin
@@ -114,6 +124,8 @@ class Timeline(Axis):
 
     def _as_times(self, moments: Moments, who: str) -> np.ndarray:
         if not moments.dated:
+            if self.calendar is not None and moments.bare and are_year_codes(moments.ends):
+                raise _year_code(who, moments.ends[0])
             return moments.ends
         if self.calendar is None:
             raise ValueError(f"{who} has dates, but the model's times are numbers")
@@ -135,7 +147,7 @@ class Timeline(Axis):
 
     def warn_of_holes(self) -> None:
         """A date missing from regular ones is likelier a slip than a longer interval."""
-        steps = np.diff(self.times).round(6)
+        steps = np.diff(self.times[np.isfinite(self.times)]).round(6)
         if self.calendar is None or len(steps) < 2 or (steps % steps.min()).any():
             return
         long = steps > steps.min()
@@ -210,7 +222,8 @@ class Timeline(Axis):
             if not ((steps > 0).all() or (named and (steps < 0).all())):
                 raise ValueError(
                     f"{who} has numbers out of order as labels, but the model's times are dates: "
-                    f"label it with its dates; or, {BY_POSITION}"
+                    "label it with its dates; or sort its rows by time, and then pass only its "
+                    "values, as by .to_numpy()"
                 )
             if not named:  # the rows that a filter left
                 return None
@@ -265,6 +278,20 @@ class EarlierTimeline(Timeline):
             return moment
         clock = moment.instants if isinstance(listed[0], str) else moment.ends
         return Moments((clock - self.calendar.saved_origin) / DAY)
+
+
+def _refuse_new_year(times: np.ndarray) -> None:
+    """As numbers, the weeks 202552 and 202601 are 49 apart."""
+    if are_year_codes(times) and 1 in np.diff(times) and np.ptp(times // 100):
+        raise _year_code("times", times[-1])
+
+
+def _year_code(who: str, code: float) -> ValueError:
+    year, part = divmod(int(code), 100)
+    return ValueError(
+        f"{who} has {int(code)}, which looks like a year and its week or month, and not a count "
+        f"of time: write dates, weeks as '{year}-W{part:02}', or months as 'Jan {year}'"
+    )
 
 
 def _check_count(count: int) -> None:
