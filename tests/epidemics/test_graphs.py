@@ -365,3 +365,44 @@ def test_a_graph_past_a_limit_is_refused_before_it_takes_memory(graph):
 
 def test_a_range_within_the_limit_takes_none():
     assert ContactNetwork(range(10**9), None).labels == range(10**9)
+
+
+@pytest.mark.parametrize("kind", ["coo", "csc", "dok", "lil", "dia", "bsr"])
+def test_every_sparse_format_is_a_matrix(kind):
+    matrix = sparse.coo_array(DIRECTED).asformat(kind)
+    assert_reads(matrix, range(6), DIRECTED)
+    assert_reads({"home": matrix}, range(6), DIRECTED)
+
+
+def test_what_lies_under_a_mask_is_no_contact():
+    matrix = np.ma.masked_equal(np.where(LINKED, WEIGHTED, 999), 999)
+    refused(matrix, r"filled\(0\)")
+    assert_reads(matrix.filled(0), range(6), WEIGHTED)
+    assert_reads(np.ma.masked_equal(WEIGHTED, 999), range(6), WEIGHTED)
+    pairs = np.genfromtxt(["1,2", "2,", "3,1"], int, delimiter=",", usemask=True)
+    refused(pairs, "masked")
+
+
+@pytest.mark.parametrize("index", [["giver"], ["giver", "taker"]])
+def test_ends_in_the_index_are_not_passed_over(index):
+    frame = EDGES.set_axis(["giver", "taker", "visits"], axis=1).assign(room=range(70, 77))
+    refused(frame.set_index(index), "'giver' and 'taker' are more alike")
+    renamed = frame.rename(columns={"giver": "source", "taker": "target"})
+    assert_reads(renamed.set_index(["source", "target"][: len(index)]), range(6), LINKED)
+    assert_reads(frame.rename_axis("edge"), range(6), LINKED)
+
+
+@pytest.mark.parametrize("kind", [int, float, bool, "Int64"])
+def test_a_column_of_flags_is_not_a_list_of_people(kind):
+    flags = pd.Series([0, 0, 1, 0, 1, 1]).astype(kind)
+    for option in {"immune": flags}, {"initial": flags}, {"groups": {"staff": flags}}:
+        with pytest.raises(TypeError, match=r"ids\[flags == 1\]"):
+            od.NetworkSIR(EDGES, [1], **option)
+    ids = pd.Series(NAMES)
+    assert od.NetworkSIR(NAMED, [1], immune=ids[flags == 1]).immune.tolist() == [2, 4, 5]
+    assert od.NetworkSIR(3, [1], immune=[1, 0]).immune.tolist() == [0, 1]
+
+
+def test_an_end_in_the_index_is_noticed_beside_counts_that_look_like_ids():
+    frame = csv("giver,taker,visits\n1,2,1\n1,3,2\n2,3,1\n3,4,2\n4,1,2\n2,4,1", index_col=0)
+    refused(frame, "'giver' is in the index")

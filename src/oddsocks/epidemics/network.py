@@ -61,8 +61,11 @@ class ContactNetwork:
         if isinstance(nodes, str | bytes | Mapping) or not isinstance(nodes, Iterable):
             raise TypeError(f"{who} must be a list of nodes, not {nodes!r}")
         labels = nodes.tolist() if hasattr(nodes, "tolist") else list(nodes)
-        if labels and all(isinstance(label, bool | np.bool_) for label in labels):
-            raise TypeError(f"{who} must list nodes, not flag them: use np.flatnonzero on a mask")
+        if self._are_flags(labels):
+            raise TypeError(
+                f"{who} must list nodes, not flag them: pass the ids of those who are flagged, as "
+                "ids[flags == 1], or np.flatnonzero(flags) if the ids are 0, 1, 2, ... in order"
+            )
         if isinstance(self.labels, range):
             found = [self._own_number(label) for label in labels]
         else:
@@ -74,6 +77,13 @@ class ContactNetwork:
                 f"({listing(self.labels[:3])}, ...)"
             )
         return np.array(found, np.int32)
+
+    def _are_flags(self, labels: list[Any]) -> bool:
+        """A 0 or a 1 for most people is a column of flags, and not two ids many times over."""
+        if labels and all(isinstance(label, bool | np.bool_) for label in labels):
+            return True
+        many = len(labels) > max(2, self.size // 2)
+        return many and all(isinstance(x, numbers.Real) and x in (0, 1) for x in labels)
 
     def _own_number(self, label: Any) -> int:
         """For people who are labelled 0, 1, 2, ..."""

@@ -95,12 +95,13 @@ def _by_position(columns: list[Column], table: Table) -> Ends:
             "If it is from a file, check the separator and skip any rows above the header"
         )
     ends = columns[0], columns[1]
-    doubt = _doubt(ends, columns[2:])
+    doubt = _doubt(ends, columns[2:]) or _doubt_from_index(ends, table.levels)
     # A lost row does no harm if it comes again.
     if _is_a_row(ends) and (doubt or not _has_row(ends, _headers_as_ids(ends))):
         raise ValueError(
             f"the edge list's headers, {_titles(ends)}, look like its first row. If the file has "
-            f"no header, read it with header=None, and otherwise {CURE}"
+            f"no header, read it with header=None (in polars, has_header=False), and otherwise "
+            f"{CURE}"
         )
     if doubt:
         tidied(numbered(ends[0].distinct + ends[1].distinct)[0])  # that error would say more
@@ -132,6 +133,18 @@ def _doubt(ends: Ends, rest: list[Column]) -> str | None:
         # Two later columns, such as a start and an end, may well be alike without being people.
         if (rival[0] is ends[1] or likeness.suspect) and Likeness.of(*rival).beats(likeness):
             return f"{_titles(rival)} are more alike"
+    return None
+
+
+def _doubt_from_index(ends: Ends, levels: Sequence[Column]) -> str | None:
+    """Reading a file with `index_col` can move one end, or both, out of the columns."""
+    one, other = [*levels, *ends][:2]
+    if not levels or not _could_be_people(one, other):
+        return None
+    likeness = Likeness.of(*ends)
+    names_rows = len(one.distinct) == len(one.codes)
+    if (likeness.suspect or not names_rows) and Likeness.of(one, other).beats(likeness):
+        return f"{_titles((one, other))} are more alike, though {one.name!r} is in the index"
     return None
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from oddsocks.epidemics.graphs.contacts import Contacts, Weight, is_named
 from oddsocks.epidemics.graphs.people import check_size, numbered, tidied
-from oddsocks.epidemics.graphs.read import are_pairs, is_networkx_view, read_graph
+from oddsocks.epidemics.graphs.read import are_pairs, is_networkx_view, is_sparse, read_graph
 from oddsocks.validation import listing
 
 Layers = dict[str | None, Contacts]  # a lone graph has the name None
@@ -17,7 +17,7 @@ Layers = dict[str | None, Contacts]  # a lone graph has the name None
 
 def read_layers(graph: object, weight: Weight | Mapping[str, Weight]) -> Layers:
     graphs: dict[Any, object] = {None: graph}
-    if isinstance(graph, Mapping) and not is_networkx_view(graph):
+    if isinstance(graph, Mapping) and not is_networkx_view(graph) and not is_sparse(graph):
         graphs = dict(graph)
         if not graphs or not all(isinstance(name, str) for name in graphs):
             raise TypeError(

@@ -21,6 +21,11 @@ PAIRS = tuple, list, set, frozenset
 
 def read_graph(graph: Any, weight: Weight) -> Contacts:
     """A graph that has no attributes ignores a named `weight`."""
+    if isinstance(graph, np.ma.MaskedArray) and np.count_nonzero(graph.mask):
+        raise ValueError(
+            "graph has masked entries: if they are no contact, pass a matrix as graph.filled(0), "
+            "and drop such rows from a list of edges"
+        )
     if isinstance(graph, numbers.Real):
         return Contacts(range(whole_number("graph", graph, most=MOST_PEOPLE)), labelled=False)
     if isinstance(graph, range):
@@ -34,7 +39,7 @@ def read_graph(graph: Any, weight: Weight) -> Contacts:
     if is_table(graph):
         table = as_table(graph)
         return from_square_table(table, weight) or from_table(table, weight)
-    if hasattr(type(graph), "tocsr"):
+    if is_sparse(graph):
         return from_matrix(graph, None, weight)
     if isinstance(graph, np.ndarray):
         return _from_array(graph, weight)
@@ -46,6 +51,10 @@ def read_graph(graph: Any, weight: Weight) -> Contacts:
         "graph must be a networkx or igraph graph, a matrix, a data frame of edges, a list of "
         f"pairs, a number of people or a dict of these, not {graph!r:.100}"
     )
+
+
+def is_sparse(graph: object) -> bool:
+    return hasattr(type(graph), "tocsr")
 
 
 def is_networkx_view(graph: object) -> bool:
