@@ -41,7 +41,7 @@ class Doubts(NamedTuple):
         simulated: np.ndarray | None,
         rng: np.random.Generator,
     ) -> Doubts:
-        """`simulated` are the latent points of the simulations that succeeded, if they aimed here."""
+        """`simulated` are the latent points of the simulations that succeeded, if in rounds."""
         repeated = np.tile(observed, (REPEATS, 1))
         log_evidence = np.median(Rivals.of(estimate, repeated, None, rng).log_evidences())
         return cls(
