@@ -144,8 +144,9 @@ class Signature(NamedTuple):
         self.check_first(given)
         known = self.required + self.optional
         missing = [name for name in self.required if name not in given]
-        for name in given:
-            if not spare and not self.takes(name):
+        taken = set(known)
+        for name in () if spare or self.open else given:
+            if name not in taken:
                 raise ValueError(
                     f"{source} has {name!r}{did_you_mean(name, known)}, "
                     f"but {who} takes {listing(known) or 'no parameters'}"

@@ -1,7 +1,7 @@
 """A growing list of rows."""
 cimport cython
+from cython cimport view
 from libc.stdlib cimport free, realloc
-from libc.string cimport memcpy
 
 from oddsocks.core.model cimport out_of_memory
 
@@ -28,10 +28,16 @@ cdef class Rows:
         self.count += count
         return self.data + (self.count - count) * self.width
 
-    def array(self):
-        rows = np.empty((self.count, self.width))
-        cdef double[:, ::1] view = rows
-        if self.count:
-            with nogil:
-                memcpy(&view[0, 0], self.data, self.count * self.width * sizeof(double))
-        return rows
+    def take(self):
+        """The rows as an array, which takes over their memory. The list is then empty."""
+        cdef Py_ssize_t count = self.count
+        if not count:
+            return np.empty((0, self.width))
+        cdef double* fitted = <double*>realloc(self.data, count * self.width * sizeof(double))
+        if fitted == NULL:
+            raise MemoryError
+        self.data, self.capacity = fitted, count
+        cdef view.array owner = <double[:count, :self.width]>fitted
+        owner.callback_free_data = free
+        self.data, self.count, self.capacity = NULL, 0, 0
+        return np.asarray(owner)

@@ -5,6 +5,7 @@ import numpy as np
 
 from oddsocks.core.model import Simulator, Watch
 from oddsocks.epidemics.frontier import Frontier
+from oddsocks.epidemics.layers import Layers
 from oddsocks.epidemics.recorder import Recorder
 
 RUN_LENGTH: int
@@ -16,29 +17,13 @@ class Period(IntEnum):
     FIXED = 3
 
 @final
-class Layer:
-    def __init__(
-        self,
-        *,
-        beta: int,
-        changes: np.ndarray,
-        size: int,
-        starts: np.ndarray | None,
-        targets: np.ndarray | None,
-        weights: np.ndarray | None,
-        mixes: np.ndarray | None,
-        runs: np.ndarray | None,
-        strength: float,
-        degree: float,
-    ) -> None: ...
-
-@final
 class Epidemic(Simulator):
     def __init__(
         self,
         *,
         places: dict[str, int],
-        layers: list[Layer],
+        layers: Layers,
+        betas: list[int],
         recorder: Recorder,
         period: Period,
         people: int,

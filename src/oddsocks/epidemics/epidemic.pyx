@@ -6,6 +6,7 @@ observed or stopped. Time is cut into epochs of constant rates. Contacts are dra
 of one and, since they are Poisson, drawn afresh in the next for whoever is still infectious.
 """
 cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, exp, log1p, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 
@@ -15,6 +16,7 @@ from oddsocks.core.random cimport (
 )
 from oddsocks.core.rows cimport Rows
 from oddsocks.epidemics.frontier cimport SLICES, Frontier, decode, encode
+from oddsocks.epidemics.layers cimport Layer, Layers
 from oddsocks.epidemics.recorder cimport Case, Recorder
 
 import numpy as np
@@ -59,40 +61,26 @@ ctypedef struct Carrier:
     double opens, window, per_arrival
     int64_t edge, last
     int32_t node
+    int32_t rank  # of the first layer that it has not drawn for
 
 
-@cython.final
-cdef class Layer:
-    """One layer of contacts for one thread, with its rate in the current epoch.
+# What one thread knows of a layer.
+ctypedef struct LayerState:
+    Py_ssize_t beta  # its place in theta
+    double rate  # in the current epoch
+    Py_ssize_t rank  # how many layers before it have a rate above 0
+    Py_ssize_t present  # how many of the carriers are in it, if the layers are sparse
+    uint8_t[CHUNK] carriers  # and which
 
-    `beta` is a place in theta. The other arguments are the fields of `network.Edges`.
-    """
-    cdef const int64_t[::1] starts
-    cdef const int32_t[::1] targets  # neighbours by `starts`, or else those who mix, or else all
-    cdef const double[::1] weights, runs
-    cdef const uint8_t[::1] mixes
-    cdef const Py_ssize_t[::1] changes  # those that touch this layer
-    cdef bint listed, indirect, weighted
-    cdef Py_ssize_t beta, size
-    cdef double strength, degree, rate
-    cdef Layer next  # a chain, which can be followed without the GIL
 
-    def __init__(self, *, Py_ssize_t beta, const Py_ssize_t[::1] changes, Py_ssize_t size,
-                 const int64_t[::1] starts, const int32_t[::1] targets, const double[::1] weights,
-                 const uint8_t[::1] mixes, const double[::1] runs, double strength, double degree):
-        self.beta = beta
-        self.changes = changes
-        self.size = size
-        self.starts = starts
-        self.targets = targets
-        self.weights = weights
-        self.mixes = mixes
-        self.runs = runs
-        self.strength = strength
-        self.degree = degree
-        self.listed = starts is not None
-        self.indirect = targets is not None
-        self.weighted = weights is not None
+cdef inline void catch_up(Carrier* carrier, Py_ssize_t rank) noexcept nogil:
+    # Saved forecasts replay the streams, in which everyone draws an arrival for each layer with a
+    # rate, even one that they are not in. A stream cannot jump, so those are drawn and dropped.
+    cdef Rng rng = carrier.rng
+    for _ in range(carrier.rank, rank):
+        exponential(&rng)
+    carrier.rng = rng
+    carrier.rank = <int32_t>rank + 1
 
 
 cdef inline double parameter(const double* theta, Py_ssize_t place, double default) noexcept nogil:
@@ -102,11 +90,12 @@ cdef inline double parameter(const double* theta, Py_ssize_t place, double defau
 @cython.final
 @cython.no_gc
 cdef class Epidemic(Simulator):
-    """`places` say where each parameter lies in theta. It takes over `layers` and `recorder`.
+    """`places` say where each parameter lies in theta, as do `betas`. It takes over `recorder`.
 
     A frontier is as large as the network, so it borrows one from `spare`, and returns it clear.
     """
-    cdef Layer layers
+    cdef Layers layers
+    cdef LayerState* states
     cdef Recorder recorder
     cdef Frontier frontier
     cdef list spare
@@ -128,14 +117,18 @@ cdef class Epidemic(Simulator):
     cdef double[CONTACTS] times
     cdef int32_t[CONTACTS] nodes, sources, kept
 
-    def __init__(self, *, dict places, list layers, Recorder recorder not None, Period period,
-                 Py_ssize_t people, const int32_t[::1] immune, Py_ssize_t initial,
-                 const int32_t[::1] candidates, const double[::1] change_times,
-                 const Py_ssize_t[::1] change_places, list spare not None):
-        cdef Layer layer
-        for layer in reversed(layers):
-            layer.next = self.layers
-            self.layers = layer
+    def __init__(self, *, dict places, Layers layers not None, list betas,
+                 Recorder recorder not None, Period period, Py_ssize_t people,
+                 const int32_t[::1] immune, Py_ssize_t initial, const int32_t[::1] candidates,
+                 const double[::1] change_times, const Py_ssize_t[::1] change_places,
+                 list spare not None):
+        cdef Py_ssize_t j
+        self.layers = layers
+        self.states = <LayerState*>PyMem_Malloc(layers.count * sizeof(LayerState))
+        if self.states == NULL:
+            raise MemoryError
+        for j in range(layers.count):
+            self.states[j].beta = betas[j]
         self.recorder = recorder
         self.size = recorder.rows * recorder.columns
         self.period = period
@@ -163,6 +156,7 @@ cdef class Epidemic(Simulator):
         self.spare = spare
 
     def __dealloc__(self):
+        PyMem_Free(self.states)
         if self.spare is not None:
             self.frontier.clear()
             self.spare.append(self.frontier)
@@ -204,20 +198,22 @@ cdef class Epidemic(Simulator):
     cdef double set_rates(self, const double* theta, double t0, double contacts) noexcept nogil:
         # For the epoch that begins at `start`. Returns how long it should last at most: where a
         # case would have far more than `contacts`, most would come after everyone is infected.
-        cdef void* layer = <void*>self.layers
+        cdef const Layer* layer
         cdef double rate, total = 0, crowded = 0
-        cdef Py_ssize_t i, change
-        while layer != <void*>None:
-            rate = theta[(<Layer>layer).beta]
-            for i in range((<Layer>layer).changes.shape[0]):
-                change = (<Layer>layer).changes[i]
-                if self.change_times[change] - t0 <= self.start:
+        cdef Py_ssize_t j, change, rank = 0
+        for j in range(self.layers.count):
+            layer = &self.layers.each[j]
+            rate = theta[self.states[j].beta]
+            for change in range(self.change_times.shape[0]):
+                if self.layers.touched[j, change] and self.change_times[change] - t0 <= self.start:
                     rate *= theta[self.change_places[change]]
-            (<Layer>layer).rate = rate if (<Layer>layer).listed else rate / (<Layer>layer).size
-            total += rate * (<Layer>layer).strength
-            if (<Layer>layer).degree > 2 * contacts:
-                crowded += rate * (<Layer>layer).strength
-            layer = <void*>(<Layer>layer).next
+            self.states[j].rate = rate if layer.starts != NULL else rate / layer.size
+            self.states[j].rank = rank
+            self.states[j].present = 0
+            rank += self.states[j].rate > 0
+            total += rate * layer.strength
+            if layer.degree > 2 * contacts:
+                crowded += rate * layer.strength
         self.frontier.rewind(self.start, 1 / (CONTACTS_A_SLICE * (1 / total + self.mean_latent)))
         if crowded * self.mean_period > 2 * contacts:
             return contacts / min(crowded, LARGEST_RATE)
@@ -299,12 +295,15 @@ cdef class Epidemic(Simulator):
     cdef Case* infect(self, Py_ssize_t count) except NULL nogil:
         # The course of each of `nodes`, from its current time of infection.
         cdef Case* cases = <Case*>self.cases.extend(count)
+        cdef const int64_t* starts = (
+            &self.layers.firsts[0] if self.layers.sparse else self.layers.each[0].starts
+        )
         cdef Py_ssize_t i
         cdef double time
         cdef Rng rng
         for i in range(count):
-            if self.layers.listed:
-                prefetch(&self.layers.starts[self.nodes[i]])
+            if starts != NULL:
+                prefetch(starts + self.nodes[i])
             rng = stream(self.key, self.nodes[i])
             time = decode(self.frontier.marks[self.nodes[i]])
             cases[i].node = self.nodes[i]
@@ -335,14 +334,44 @@ cdef class Epidemic(Simulator):
         return exp(sqrt(log_variance) * normal(rng) - 0.5 * log_variance)
 
     cdef int meet(self, const Case* cases, Py_ssize_t count) except -1 nogil:
-        cdef void* layer = <void*>self.layers
-        while layer != <void*>None:
-            if (<Layer>layer).rate > 0:
-                self.contact(<Layer>layer, cases, count)
-            layer = <void*>(<Layer>layer).next
+        cdef Py_ssize_t i, j
+        if self.layers.sparse:
+            return self.meet_where_present(cases, count)
+        for j in range(self.layers.count):
+            if self.states[j].rate > 0:
+                for i in range(count):
+                    self.active[i] = <int32_t>i
+                self.contact(&self.layers.each[j], self.states[j].rate, cases, count)
         return 0
 
-    cdef int contact(self, Layer layer, const Case* cases, Py_ssize_t count) except -1 nogil:
+    cdef int meet_where_present(self, const Case* cases, Py_ssize_t count) except -1 nogil:
+        # The same contacts in the same order, without a visit to a layer for those not in it.
+        cdef Py_ssize_t i, j, k
+        cdef LayerState* state
+        cdef const int64_t* firsts = &self.layers.firsts[0]
+        for i in range(count):
+            self.carriers[i].rank = 0
+            for k in range(firsts[cases[i].node], firsts[cases[i].node + 1]):
+                j = self.layers.attended[k]
+                if self.layers.each[j].starts != NULL:
+                    prefetch(self.layers.each[j].starts + cases[i].node)
+                state = &self.states[j]
+                if state.rate > 0:
+                    state.carriers[state.present] = <uint8_t>i
+                    state.present += 1
+        for j in range(self.layers.count):
+            state = &self.states[j]
+            if state.present:
+                for k in range(state.present):
+                    self.active[k] = state.carriers[k]
+                    catch_up(&self.carriers[state.carriers[k]], state.rank)
+                self.contact(&self.layers.each[j], state.rate, cases, state.present)
+                state.present = 0
+        return 0
+
+    cdef int contact(self, const Layer* layer, double rate, const Case* cases,
+                     Py_ssize_t count) except -1 nogil:
+        # For the first `count` carriers that are listed in `active`.
         # Lay a person's edges end to end, each as long as its hazard over the infectious window,
         # and run one Poisson process along them. An arrival picks an edge and a time at once; the
         # process then skips to the next edge, since only the first contact matters.
@@ -350,28 +379,27 @@ cdef class Epidemic(Simulator):
         cdef Py_ssize_t i, k, active = count, found = 0
         cdef int64_t edge
         cdef double ahead
-        cdef double longest = min(self.end - self.start, LARGEST_HAZARD / layer.rate,
-                                  LONGEST_WINDOW)
-        cdef const double* weights = &layer.weights[0] if layer.weighted else NULL
+        cdef double longest = min(self.end - self.start, LARGEST_HAZARD / rate, LONGEST_WINDOW)
+        cdef const double* weights = layer.weights
         cdef double earliest = max(self.start, EARLIEST_CONTACT)
         cdef bint hit
         cdef Carrier* carrier
-        for i in range(count):
-            self.active[i] = <int32_t>i
+        for k in range(count):
+            i = self.active[k]
             carrier = &self.carriers[i]
             carrier.node = cases[i].node
             carrier.edge = 0
             carrier.last = layer.size
-            if layer.listed:
+            if layer.starts != NULL:
                 carrier.edge = layer.starts[carrier.node]
                 carrier.last = layer.starts[carrier.node + 1]
                 if carrier.edge < carrier.last:
                     prefetch(&layer.targets[carrier.edge])
-            elif layer.indirect and not layer.mixes[carrier.node]:
+            elif layer.mixes != NULL and not layer.mixes[carrier.node]:
                 carrier.last = 0
             carrier.opens = max(cases[i].infectious, earliest)
             carrier.window = min(carrier.length, longest)
-            carrier.per_arrival = 1 / (layer.rate * carrier.window)
+            carrier.per_arrival = 1 / (rate * carrier.window)
         while active:
             count = active
             active = 0
@@ -406,8 +434,8 @@ cdef class Epidemic(Simulator):
                 found = self.transmit(layer, found)
         return self.transmit(layer, found)
 
-    cdef int transmit(self, Layer layer, Py_ssize_t count) except -1 nogil:
-        cdef const int32_t* targets = &layer.targets[0] if layer.indirect and count else NULL
+    cdef int transmit(self, const Layer* layer, Py_ssize_t count) except -1 nogil:
+        cdef const int32_t* targets = layer.targets
         cdef uint64_t* marks = self.frontier.marks
         cdef Py_ssize_t i
         cdef int32_t node
@@ -457,7 +485,7 @@ cdef class Epidemic(Simulator):
         for i in range(self.history.count):
             nodes[i] = cases[i].node
             reported[i] = cases[i].reported
-        infected, infectious, removed = (self.history.array()[:, :3] + self.recorder.t0).T
+        infected, infectious, removed = (self.history.take()[:, :3] + self.recorder.t0).T
         return {
             "node": np.asarray(nodes),
             "infector": np.asarray(self.infectors)[np.asarray(nodes)],

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,9 +17,10 @@ from oddsocks.data.axes import Axis, Labels
 from oddsocks.data.forms import Form, Observation
 from oddsocks.data.timeline import Timeline
 from oddsocks.data.values import MOST_OUTPUTS, is_pandas
-from oddsocks.epidemics.epidemic import Epidemic, Layer, Period
+from oddsocks.epidemics.epidemic import Epidemic, Period
 from oddsocks.epidemics.frontier import Frontier
 from oddsocks.epidemics.graphs.contacts import Weight
+from oddsocks.epidemics.layers import Layers, by_person
 from oddsocks.epidemics.network import ContactNetwork
 from oddsocks.epidemics.recorder import Event, Recorder
 from oddsocks.models.protocols import Continues
@@ -168,11 +170,7 @@ class NetworkSIR(Continues):
         if not isinstance(groups, Mapping) or not groups:
             raise TypeError(f"groups must be a dict from names to lists of nodes, not {groups!r}")
         members = [np.unique(self.network.find(v, f"groups[{k!r}]")) for k, v in groups.items()]
-        people = np.concatenate(members)
-        numbered = np.repeat(np.arange(len(members), dtype=np.int32), list(map(len, members)))
-        starts = np.append(0, np.bincount(people, minlength=self.network.size).cumsum())
-        by_person = numbered[np.argsort(people, kind="stable")]
-        return Membership(starts.astype(np.int64), by_person, len(members))
+        return Membership(*by_person(members, self.network.size), len(members))
 
     def _read_changes(self, timeline: Timeline) -> dict[str, Change]:
         given = self._given_changes
@@ -196,7 +194,9 @@ class NetworkSIR(Continues):
         return f"NetworkSIR({self.network.size:,} people, {len(self.timeline.times):,} times)"
 
     def __getstate__(self) -> dict[str, object]:
-        return self.__dict__ | {"frontiers": []}
+        state: dict[str, object] = self.__dict__ | {"frontiers": []}
+        state.pop("_layers", None)
+        return state
 
     def identity(self) -> object:
         people = self.immune, self.initial, self.candidates, self.membership
@@ -245,18 +245,19 @@ class NetworkSIR(Continues):
                     "counts cumulative, or do they include the index cases?"
                 )
 
+    @cached_property
+    def _layers(self) -> Layers:
+        changed = [set(change.layers) for change in self.changes.values()]
+        touched = np.array([[name in names for names in changed] for name in self.betas], np.uint8)
+        return Layers(list(self.network.layers.values()), self.network.size, touched)
+
     def simulator(self, columns: Columns, form: Form) -> Epidemic:
         places = {name: place.start for name, place in columns.places.items()}
         changes = self.changes.values()
-        layers = []
-        for name, edges in self.network.layers.items():
-            own = np.array(
-                [i for i, change in enumerate(changes) if name in change.layers], np.intp
-            )
-            layers.append(Layer(beta=places[self.betas[name]], changes=own, **edges._asdict()))
         return Epidemic(
             places=places,
-            layers=layers,
+            layers=self._layers,
+            betas=[places[name] for name in self.betas.values()],
             recorder=Recorder(
                 self.timeline.times, self.timeline.start, self.events, *(self.membership or ())
             ),

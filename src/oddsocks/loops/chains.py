@@ -242,10 +242,10 @@ def _run_block(
         keep_summaries=stage.keep_summaries,
     )
     error = caught(loop.run, chain.origin, stop, stage.steps, stage.thin, stage.simulations, last)
-    counts, failed = Counts(**loop.counts), loop.failed.array()
+    counts, failed = Counts(**loop.counts), loop.failed.take()
     failures = chain.failures + Failures(len(failed), failed[:, 1:])
     dimensions = current.dimensions if stage.keep_latent else 0
-    recorded = Particles(loop.recorded.array(), current.width, dimensions)
+    recorded = Particles(loop.recorded.take(), current.width, dimensions)
     after = ChainState(chain.origin, current, scales, counts, (), failures)
     return Outcome((after, recorded), counts.steps - chain.counts.steps, error)
 

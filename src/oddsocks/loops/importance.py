@@ -115,8 +115,8 @@ def _run_block(
     )
     error = caught(loop.run, origin, span.start, span.stop, limits.hits)
     dimensions = candidates.dimensions if stage.keep_latent else 0
-    particles = Particles(loop.accepted.array(), candidates.width, dimensions)
-    recorded = Recorded(particles, loop.failed.array(), loop.closest)
+    particles = Particles(loop.accepted.take(), candidates.width, dimensions)
+    recorded = Recorded(particles, loop.failed.take(), loop.closest)
     return Outcome(recorded, loop.index - span.start, error)
 
 

@@ -110,6 +110,6 @@ def _replayed(problem: Problem, watch: Watch, call: list[Witness]) -> list[float
         keep_summaries=False,
     )
     loop.run(first, first, first + count, 1)
-    particles = Particles(loop.accepted.array(), width, 0)
+    particles = Particles(loop.accepted.take(), width, 0)
     distances = dict(zip(particles.index.tolist(), particles.distance.tolist(), strict=True))
     return [distances.get(witness.index, math.nan) for witness in call]
