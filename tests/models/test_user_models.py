@@ -219,3 +219,30 @@ def test_a_generator_seeded_from_seed_seq_follows_the_simulation():
     assert len(np.unique([first[:, 0], other[:, 0]])) == 4000
     assert_mean(first[:, 0] ** 2, 1, near_miss=0.7)
     assert_mean(first[:, 0] * first[:, 1], 0, near_miss=0.2)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [np.asfortranarray, lambda x: x.astype(">f8"), lambda x: np.repeat(x, 2, axis=1)[:, ::2]],
+)
+def test_an_array_is_read_whatever_its_layout_in_memory(layout):
+    values = np.arange(6.0).reshape(2, 3)
+    outputs = od.Model(lambda rng, mu: layout(values + mu)).simulate(mu=[0, 1, 2])
+    np.testing.assert_array_equal(outputs, [values, values + 1, values + 2])
+
+
+@pytest.mark.parametrize(
+    ("model", "parameters"),
+    [
+        (od.Socks(picked=11), {"n_socks": 40, "prop_pairs": 0.9}),
+        (od.NetworkSIR(50, np.arange(5), initial=5), {"beta": 2, "gamma": np.float32(0.5)}),
+        (od.Model(lambda rng, n, p: rng.binomial(n, p, 4)), {"n": 30, "p": 0.5}),
+    ],
+)
+def test_a_lone_simulation_is_the_first_of_several(model, parameters):
+    for seed in range(5):
+        lone = model.simulate(parameters, seed=seed)
+        several = model.simulate(parameters, size=3, seed=seed)
+        if isinstance(lone, dict):
+            lone, several = list(lone.values()), np.transpose(list(several.values()))
+        np.testing.assert_array_equal(lone, several[0])

@@ -214,11 +214,17 @@ cdef class ProjectedNorm(Distance):
         cdef double* sums = &self.features[0]
         cdef double* squares = sums + self.group_count
         cdef double* products = squares + self.group_count
-        cdef Py_ssize_t j, lag
+        cdef Py_ssize_t j = 0, lag, group
+        cdef double total, square
         fill(sums, 0, 2 * self.group_count)
-        for j in range(self.size):
-            sums[self.groups[j]] += u[j]
-            squares[self.groups[j]] += u[j] * u[j]
+        while j < self.size:  # a group's summaries are neighbours, so its sums stay in registers
+            group = self.groups[j]
+            total, square = sums[group], squares[group]
+            while j < self.size and self.groups[j] == group:
+                total += u[j]
+                square += u[j] * u[j]
+                j += 1
+            sums[group], squares[group] = total, square
         for lag in range(self.lags):
             products[lag] = dot(u + lag + 1, u, self.size - lag - 1)
 

@@ -26,6 +26,8 @@ class DistanceScorer(Scorer):
         summary: Summary | None,
         distance: Distance,
         early_stop: EarlyStop | None,
+        *,
+        checksums: bool,
     ) -> None: ...
 
 def checksums(outputs: np.ndarray) -> np.ndarray: ...

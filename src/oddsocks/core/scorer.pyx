@@ -59,7 +59,11 @@ cdef inline double as_distance(double log_likelihood) noexcept nogil:
 
 @cython.final
 cdef class DistanceScorer(Scorer):
-    """Simulates, summarises and measures. Without a `summary` the outputs are the summaries."""
+    """Simulates, summarises and measures. Without a `summary` the outputs are the summaries.
+
+    Unless it takes `checksums`, it records 0 for each.
+    """
+    cdef bint checksums
     cdef Simulator simulator
     cdef Summary summary
     cdef Distance distance
@@ -70,7 +74,8 @@ cdef class DistanceScorer(Scorer):
     cdef const double* summaries
 
     def __init__(self, Simulator simulator not None, Summary summary, Distance distance not None,
-                 EarlyStop early_stop):
+                 EarlyStop early_stop, *, bint checksums):
+        self.checksums = checksums
         self.simulator = simulator
         self.summary = summary
         self.distance = distance
@@ -120,6 +125,8 @@ cdef class DistanceScorer(Scorer):
 
     cdef double record(self, Py_ssize_t i, double* summaries, Py_ssize_t count) noexcept nogil:
         copy(summaries, self.summaries + i * self.size, count)
+        if not self.checksums:
+            return 0
         return checksum(self.outputs + i * self.simulator.size, self.simulator.size)
 
 

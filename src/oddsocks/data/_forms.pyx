@@ -1,5 +1,8 @@
 """Users' data to and from the core's buffers, quickly where they need no matching."""
 cimport cython
+from cpython.buffer cimport (
+    PyBUF_STRIDES, PyBuffer_Release, PyBuffer_ToContiguous, PyObject_GetBuffer,
+)
 from libc.string cimport memcpy
 
 from oddsocks.core.columns cimport vector
@@ -25,15 +28,19 @@ cdef bint store_plain(result, tuple layout, double* output) except -1:
     # Data that are exactly as expected need no matching. Anything else is left to the form.
     cdef Py_ssize_t i = 0, size
     size, shape, parts = layout
-    cdef bytes raw
+    cdef Py_buffer buffer
     if isinstance(result, (float, int)) or isinstance(result, NUMBERS):
         output[0] = result
         return size == 1
     if type(result) is ndarray:
         if result.shape != shape or result.dtype.kind not in "fiub":
             return False
-        raw = (result if result.dtype is float64 else result.astype(float64)).tobytes()
-        memcpy(output, <char*>raw, size * sizeof(double))
+        reals = result if result.dtype is float64 else result.astype(float64)
+        PyObject_GetBuffer(reals, &buffer, PyBUF_STRIDES)
+        try:
+            PyBuffer_ToContiguous(output, &buffer, buffer.len, b"C")
+        finally:
+            PyBuffer_Release(&buffer)
         return True
     if type(result) is dict and parts is not None and len(result) == len(parts):
         for key, part in <tuple>parts:

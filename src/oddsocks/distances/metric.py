@@ -164,7 +164,8 @@ class Metric:
             and isinstance(distance, ScaledNorm)
         ):
             early_stop = EarlyStop(summary, distance)
-        return DistanceScorer(simulator, summary, distance, early_stop)
+        checksums = not self.built_in_summary  # which tells simulations apart by itself
+        return DistanceScorer(simulator, summary, distance, early_stop, checksums=checksums)
 
     def _compile_summary(self) -> Summary | None:
         """None if the outputs are the summaries."""

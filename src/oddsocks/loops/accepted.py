@@ -9,7 +9,7 @@ import numpy as np
 
 from oddsocks.core.kernel import INCLUSIVE
 from oddsocks.loops.budget import Failures, Spent
-from oddsocks.loops.particles import Particles, appended, joined
+from oddsocks.loops.particles import Particles, appended, joined, joined_where
 
 PRUNE_AT = 1.25  # times the particles that must be kept
 ANY_NUMBER = 2**60
@@ -78,7 +78,7 @@ class StoppingRule:
         hits = particles.index
         if self.bound > self.tolerance:
             bound = self.current_bound(accepted)
-            particles = particles[particles.least_tolerance <= bound * INCLUSIVE]
+            particles = particles.where(particles.least_tolerance <= bound * INCLUSIVE)
             hits = particles.index[particles.least_tolerance <= self.tolerance * INCLUSIVE]
         if accepted.hits + len(hits) >= self.hits:  # what ran beyond the last hit never happened
             hits = hits[: self.hits - accepted.hits]
@@ -88,7 +88,7 @@ class StoppingRule:
         late_ties = 0
         if accepted.held >= self.nearest and accepted.cutoff > self.tolerance * INCLUSIVE:
             tied = particles.least_tolerance == accepted.cutoff  # pruning would only drop these
-            late_ties, particles = int(tied.sum()), particles[~tied]
+            late_ties, particles = int(tied.sum()), particles.where(~tied)
         accepted = Accepted(
             accepted.origin,
             done,
@@ -107,8 +107,7 @@ class StoppingRule:
         """Ties at the cutoff break by index, so the result is the same whenever this is called."""
         if accepted.held < self.nearest:
             return accepted
-        particles = accepted.particles
-        least = particles.least_tolerance
+        least = np.concatenate([block.least_tolerance for block in accepted.blocks])
         cutoff = float(np.partition(least, self.nearest - 1)[self.nearest - 1])
         keep = least <= self.tolerance * INCLUSIVE
         dropped = 0
@@ -120,7 +119,7 @@ class StoppingRule:
             dropped = len(tied) - room
             if cutoff == accepted.cutoff:
                 dropped += accepted.ties_dropped
-        kept = particles[keep]
+        kept = joined_where(accepted.blocks, keep)
         return replace(
             accepted, blocks=(kept,), held=len(kept), cutoff=cutoff, ties_dropped=dropped
         )

@@ -26,6 +26,10 @@ class Particles:
     def __getitem__(self, chosen: slice | np.ndarray) -> Particles:
         return Particles(self.rows[chosen], self.width, self.dimensions)
 
+    def where(self, kept: np.ndarray) -> Particles:
+        """By a mask. If that keeps them all, nothing is copied."""
+        return self if kept.all() else self[kept]
+
     @property
     def index(self) -> np.ndarray:
         return self.rows[:, Field.INDEX]
@@ -89,6 +93,19 @@ def joined(blocks: Sequence[Particles]) -> Particles:
         return blocks[0]
     rows = np.concatenate([block.rows for block in blocks])
     return Particles(rows, blocks[0].width, blocks[0].dimensions)
+
+
+def joined_where(blocks: Sequence[Particles], kept: np.ndarray) -> Particles:
+    """`joined(blocks)[kept]`, with one copy of each row that is kept and none of the others."""
+    first = blocks[0]
+    rows = np.empty((np.count_nonzero(kept), first.rows.shape[1]))
+    read = written = 0
+    for block in blocks:
+        chosen = np.flatnonzero(kept[read : read + len(block)])
+        # In its default mode, `take` would fill a buffer first.
+        block.rows.take(chosen, axis=0, out=rows[written : written + len(chosen)], mode="clip")
+        read, written = read + len(block), written + len(chosen)
+    return Particles(rows, first.width, first.dimensions)
 
 
 def appended(blocks: tuple[Particles, ...], block: Particles) -> tuple[Particles, ...]:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from abc import ABCMeta, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any, Protocol, Self, runtime_checkable
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,13 +15,6 @@ from oddsocks.data.forms import Form, Observation
 from oddsocks.priors.base import BasePrior
 from oddsocks.priors.prior import BoundPrior, PriorLike
 from oddsocks.validation import Range, Signature, fits_in_memory, whole_number
-
-
-@runtime_checkable
-class _HasKeys(Protocol):
-    """A dict, a pandas Series or a posterior."""
-
-    def keys(self) -> Iterable[str]: ...
 
 
 class _Refusable(ABCMeta):
@@ -86,6 +79,8 @@ class BaseModel(metaclass=_Refusable):
     ) -> tuple[Columns, np.ndarray, tuple[int, ...]]:
         """Checked parameters as rows, and the shape that they broadcast to."""
         values = self._checked(parameters, more)
+        if size is None and not any(value.ndim for value in values.values()):
+            return Columns([]).extend(values), np.array([list(values.values())], float), ()
         leading, own = {}, {}
         for name, value in values.items():
             split = max(value.ndim - self.rank(name), 0)
@@ -107,7 +102,9 @@ class BaseModel(metaclass=_Refusable):
     def _checked(
         self, parameters: Mapping[str, object] | None, more: Mapping[str, object]
     ) -> dict[str, np.ndarray]:
-        if parameters is not None and not isinstance(parameters, _HasKeys):
+        if parameters is not None and not hasattr(
+            parameters, "keys"
+        ):  # as a Series or posterior has
             raise TypeError(f"parameters must be a dict or keywords, not {parameters!r}")
         given = dict({} if parameters is None else parameters, **more)
         self.signature().check("the model", given, "the call")

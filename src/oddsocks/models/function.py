@@ -137,6 +137,8 @@ class Model(Simulates, Screens):
         if form is not None:
             return super().outputs(columns, thetas, key, workers, form)
         form, first = self._probe(columns, thetas, key)
+        if len(first) == len(thetas):
+            return form, first
         _, rest = super().outputs(columns, thetas[len(first) :], key, workers, form)
         return form, np.vstack([first, rest])
 
@@ -151,7 +153,9 @@ class Model(Simulates, Screens):
             form, flat = self._simulate_once(rng, columns.split(thetas[row : row + 1]))
             if form.size > 1 or not np.isnan(flat).all():  # a bare NaN shows no form
                 break
-        return form, np.vstack([np.full((row, form.size), np.nan), flat])
+        outputs = np.full((row + 1, form.size), np.nan)
+        outputs[row] = flat
+        return form, outputs
 
     def _simulate_once(
         self, rng: np.random.Generator, values: dict[str, np.ndarray]

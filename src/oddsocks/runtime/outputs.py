@@ -8,8 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from oddsocks.core.columns import Columns
-from oddsocks.core.model import Simulator, Watch
+from oddsocks.core.model import NEVER, Simulator, Watch
 from oddsocks.data.forms import Form
+from oddsocks.float_errors import as_caller
 from oddsocks.runtime.blocks import in_order
 from oddsocks.runtime.progress import Progress
 from oddsocks.runtime.remote import Block, Outcome
@@ -62,13 +63,15 @@ def simulate_rows(
 ) -> np.ndarray:
     """One row of flat outputs for each row of `thetas`, from the stream of its index."""
     count = len(thetas)
-    outputs = np.empty((count, form.size))
     if not thetas.shape[1]:  # the core takes the address of each row
         thetas = np.zeros((count, 1))
+    if count == 1 and workers in (None, 1):  # to arrange workers would cost more than most models
+        return as_caller(model.simulator(columns, form).run)(thetas, key, indices, Watch(NEVER))
 
     def block_of(first: int, end: int) -> Block:
         return Block(first, end - first, _simulate, (thetas[first:end], indices[first:end]))
 
+    outputs = np.empty((count, form.size))
     done = 0
     unit = batch_size(form) if model.batch else 1
     shared = _Simulations(model, columns, form, key)
