@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import oddsocks as od
+from oddsocks.core.model import NEVER, Watch
+from oddsocks.models._socks import Urn
 
 
 @cache
@@ -87,6 +89,21 @@ def test_simulator_draws_without_replacement(picked, n, share):
         for whole in (g, g - 1 - g // 30)
     )
     assert_mean(pairs[:, None] == counts, exact, near_miss)
+
+
+@pytest.mark.parametrize("picked", [11, 64, 3000])
+def test_a_wash_gives_the_same_draw_alone_as_in_any_batch(picked):
+    rng = np.random.default_rng(picked)
+    sizes = np.exp(rng.uniform(0, 9, 600)).astype(int)
+    washes = np.column_stack([sizes, rng.random(600)])
+    urn = Urn(picked, True, 0, 1)
+
+    def in_batches_of(size):
+        batches = np.split(np.arange(600), range(size, 600, size))
+        return np.concatenate([urn.run(washes[rows], 5, rows, Watch(NEVER)) for rows in batches])
+
+    for size in 7, 40, 600:
+        np.testing.assert_array_equal(in_batches_of(size), in_batches_of(1))
 
 
 def test_simulate_broadcasts():

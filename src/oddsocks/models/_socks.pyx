@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, M_LN2, M_PI, fabs, floor, log, log1p, rint
 from libc.stdint cimport int64_t, uint64_t
 
 from oddsocks.core.model cimport Likelihood, Simulator, Watch
-from oddsocks.core.random cimport Stream
+from oddsocks.core.random cimport Rng, Stream, stream, uniform
 from oddsocks.core.rows cimport Rows
 from oddsocks.core.vector.batch cimport LANES, Batch
 from oddsocks.core.vector.streams cimport Streams
@@ -15,7 +15,10 @@ import numpy as np
 
 cdef enum:
     TABULATED = 2048  # log-factorials
-    PASSES_A_LOOK = 32  # between looks for Ctrl-C, and for any paired sock that is left
+    PASSES_A_LOOK = 32  # between looks for Ctrl-C, and for washes that still have a paired sock
+    # A pass costs about as much as drawing so many socks alone, and one more for so many lanes.
+    PASS_COST = 4
+    LANES_A_SOCK = 8
     REMEMBERED = 2048  # likelihoods
     SPREAD = 97  # places between those of washes that differ by one odd sock
     SHORT_SUM = 32  # terms, which cannot overflow from any start
@@ -63,50 +66,72 @@ cdef class Urn(Simulator):
         cdef double* outputs = self.outputs.extend(count)
         while first < count:
             lanes = min(count - first, <Py_ssize_t>LANES)
-            self.streams.start(key, index + first, lanes)
-            self.draw(n_socks + first, prop_pairs + first, lanes, outputs + 2 * first, watch)
+            self.draw(Stream(key, index + first), n_socks + first, prop_pairs + first, lanes,
+                      outputs + 2 * first, watch)
             first += lanes
         return outputs
 
-    cdef int draw(self, const double* n_socks, const double* prop_pairs, Py_ssize_t count,
-                  double* outputs, Watch watch) except -1 nogil:
-        # Takes one sock from every wash in each pass. A wash is kept in order: first the socks of
-        # `untouched` pairs, then the partners of socks in hand, which make `paired` socks in all,
-        # and then the odd socks. A uniform has 52 bits, so each chance is right to 2^-52.
+    cdef int draw(self, Stream first, const double* n_socks, const double* prop_pairs,
+                  Py_ssize_t count, double* outputs, Watch watch) except -1 nogil:
+        # A wash is kept in order: first the socks of `untouched` pairs, then the partners of socks
+        # in hand, which make `paired` socks in all, and then the odd socks. A uniform has 52 bits,
+        # so each chance is right to 2^-52.
         cdef double* pairs = self.wash.column(0)
         cdef double* untouched = self.wash.column(1)
         cdef double* paired = self.wash.column(2)
-        cdef double* uniforms = self.wash.column(3)
-        cdef double sock, matched, picked = self.picked, drawn = 0
+        cdef double matched, picked = self.picked
         cdef bint nearest = self.nearest
         cdef Py_ssize_t i
         for i in range(count):
             pairs[i] = count_pairs(n_socks[i], prop_pairs[i], nearest)
             untouched[i] = paired[i] = 2 * pairs[i]
-        while drawn < picked:
-            self.streams.uniforms(uniforms, count)
+        if self.draw_together(first, n_socks, count, watch) < self.picked:
             for i in range(count):
-                sock = uniforms[i] * max(n_socks[i] - drawn, 0.0)
-                untouched[i] -= 2.0 if sock < untouched[i] else 0.0
-                paired[i] -= 1.0 if sock < paired[i] else 0.0
-            drawn += 1
-            if <int64_t>drawn % PASSES_A_LOOK == 0:
-                watch.spend(count)
-                if not any_left(paired, count):
-                    break
+                if paired[i] > 0:
+                    self.draw_alone(first, i, <int64_t>n_socks[i], watch)
         for i in range(count):
             matched = (2 * pairs[i] - paired[i]) - (pairs[i] - 0.5 * untouched[i])
             outputs[2 * i] = min(picked, n_socks[i]) - 2 * matched
             outputs[2 * i + 1] = matched
         return 0
 
+    cdef int64_t draw_together(self, Stream first, const double* n_socks, Py_ssize_t count,
+                               Watch watch) except -1 nogil:
+        # Takes one sock from every wash in each pass, while that pays. Returns the passes made.
+        cdef double* untouched = self.wash.column(1)
+        cdef double* paired = self.wash.column(2)
+        cdef double* uniforms = self.wash.column(3)
+        cdef double sock
+        cdef int64_t drawn = 0
+        cdef Py_ssize_t i, unfinished = count
+        self.streams.start(first.key, first.index, count)
+        while drawn < self.picked and unfinished > PASS_COST + count // LANES_A_SOCK:
+            self.streams.uniforms(uniforms, count)
+            for i in range(count):
+                sock = uniforms[i] * max(n_socks[i] - drawn, 0.0)
+                untouched[i] -= 2.0 if sock < untouched[i] else 0.0
+                paired[i] -= 1.0 if sock < paired[i] else 0.0
+            drawn += 1
+            if drawn % PASSES_A_LOOK == 0:
+                watch.spend(count)
+                unfinished = 0
+                for i in range(count):
+                    unfinished += paired[i] > 0
+        return drawn
 
-cdef inline bint any_left(const double* socks, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(count):
-        if socks[i] > 0:
-            return True
-    return False
+    cdef int draw_alone(self, Stream first, Py_ssize_t i, int64_t n, Watch watch) except -1 nogil:
+        # Wash i from its start, with the draws that the passes would have made.
+        cdef Rng rng = stream(first.key, first.index + i)
+        cdef int64_t drawn, sock, untouched = 2 * <int64_t>self.wash.column(0)[i]
+        cdef int64_t paired = untouched
+        for drawn in range(min(self.picked, n)):
+            sock = <int64_t>(uniform(&rng) * (n - drawn))
+            untouched -= 2 * (sock < untouched)
+            paired -= sock < paired
+            if (drawn + 1) % (PASSES_A_LOOK * LANES) == 0:
+                watch.spend(LANES)
+        self.wash.column(1)[i], self.wash.column(2)[i] = untouched, paired
+        return 0
 
 
 ctypedef struct Remembered:
