@@ -235,5 +235,8 @@ def test_hagelloch_with_three_layers_and_onsets_by_class(pd):
         post = od.Sampler(model, onsets, prior, seed=1).smc(500, simulations=200_000)
     totals = post.predict(seed=1).sum(axis=1)
     assert np.median(totals, axis=0) == pytest.approx(onsets.sum().to_numpy(), rel=0.15)
-    # A classmate is a greater risk than a child met in the village.
-    assert (post["beta_classroom"] > post["beta_community"] / 188).mean() > 0.5
+    # Each prior spans a factor of 1,000. Weekly onsets fix the village's rate within one of 10, and
+    # rule out the upper half of the classroom's.
+    low, high = post.interval("beta_community", 0.9)
+    assert 0.15 < low < high < 1.5
+    assert post.interval("beta_classroom", 0.9)[1] < prior["beta_classroom"].median()
