@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from oddsocks.checkpoints.format1.journal import STAGE_INDICES, Journal
+from oddsocks.checkpoints.replay import SAME
 from oddsocks.core.frozen import frozen_draws
 from oddsocks.core.streams import Purpose
 from oddsocks.files.fingerprint import digest
@@ -76,8 +77,9 @@ def witnesses_of(call: Call, journal: Journal) -> list[Witness]:
     first = index - index % STAGE_INDICES % problem.batch
     key = _mix(problem.key(Purpose.FIT) + 1)
     thetas = frozen_draws(problem.space, key, problem.batch, first)
-    if not np.array_equal(thetas[index - first], particle.theta[0]):  # not drawn from the prior
-        return []
+    # Format 1 took `exp` from the C library, so the last digit may differ.
+    if not np.allclose(thetas[index - first], particle.theta[0], SAME, 0):
+        return []  # it was not drawn from the prior
     size = accepted.done
     if sweep is journal.last and isinstance(call.method, Rejection):  # it may end within a batch
         size += (call.simulations or STAGE_INDICES) - journal.spent.simulations
