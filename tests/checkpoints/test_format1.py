@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from mutations import mutate, read, write
 
 import oddsocks as od
+from oddsocks.checkpoints.format1.identity import witnesses_of
 from oddsocks.core.streams import stream_key
 from oddsocks.loops import chains, importance
 from oddsocks.loops.problem import Problem
@@ -23,7 +24,7 @@ STOPPED = [
     for stop in ("stopped", "early", "pilots")
     if (format1.FOLDER / f"{name}.{stop}.npz").exists()
 ]
-TICKET, LEAST_TOLERANCE = 0, 2  # columns of a row
+TICKET, LEAST_TOLERANCE, PROP_PAIRS = 0, 2, 5  # columns of a row
 
 
 @pytest.fixture
@@ -113,7 +114,7 @@ def test_a_stopped_checkpoint_keeps_its_draws(name, tmp_path):
     post, finished = format1.fit(name, path), od.load(format1.FOLDER / f"{name}.posterior.npz")
     if post.about.chains:
         np.testing.assert_array_equal(post.epsilon, finished.epsilon)
-        kept = np.isin(rows[:, 5], post["prop_pairs"]).mean()
+        kept = np.isin(rows[:, PROP_PAIRS], post["prop_pairs"]).mean()
         # A budget is now spent to its end, and the draws are spread evenly over the longer chains.
         assert kept > 0.75 if post.about.from_budget else kept == 1
         return
@@ -237,6 +238,40 @@ def test_an_impossible_parameter_is_never_simulated(name, column, tmp_path):
         write(path, header, arrays)
         with pytest.raises(ValueError, match="damaged"):
             format1.fit(name, path)
+
+
+@pytest.mark.parametrize(
+    ("name", "member", "edit"),
+    [
+        ("mcmc-budget", "6.lengths", np.zeros_like),
+        ("smc-tolerance", "2.rows", lambda rows: rows.astype(int)),
+    ],
+)
+def test_an_impossible_array_is_refused(name, member, edit, tmp_path):
+    path = copy_of(name, "stopped", tmp_path)
+    header, arrays = read(path)
+    write(path, header, arrays | {member: edit(arrays[member])})
+    with pytest.raises(ValueError, match="damaged"):
+        format1.fit(name, path)
+
+
+@pytest.mark.parametrize(("factor", "found"), [(1, True), (1 - 3e-16, True), (0.999, False)])
+def test_a_batch_is_found_again_whatever_its_last_digits(factor, found, tmp_path, monkeypatch):
+    """Without its batch, a batched simulator cannot be replayed to see that its data changed."""
+    path = copy_of("rejection-tolerance", "finished", tmp_path)
+    header, arrays = read(path)
+    arrays["1.rows"][:, PROP_PAIRS] *= factor
+    write(path, header, arrays)
+    witnesses = []
+
+    def keep(call, journal):
+        witnesses.extend(witnesses_of(call, journal))
+        return witnesses
+
+    monkeypatch.setattr("oddsocks.checkpoints.checkpoint.witnesses_of", keep)
+    monkeypatch.setattr(Problem, "batch", 256)  # as many candidates as format 1 drew at once
+    format1.fit("rejection-tolerance", path)
+    assert bool(witnesses) == found
 
 
 @pytest.mark.slow

@@ -139,6 +139,8 @@ EDITS = {
     "negative steps": lambda h, a: chain(h)["counts"].update(steps=-5),
     "no thinning": lambda h, a: h["state"]["chains"].update(thin=0),
     "too many jumps": lambda h, a: h["state"]["chains"]["moves"].update(independence_share=2),
+    "a chain too few": lambda h, a: h["state"]["chains"]["states"].pop(),
+    "no draws": lambda h, a: chain(h)["recorded"].clear(),
     "narrow": lambda h, a: chain(h)["current"].update(width=1),
     "negative rates": lambda h, a: a[chain(h)["current"]["rows"]].__imul__(-1),
 }

@@ -18,10 +18,14 @@ from oddsocks.checkpoints.soundness import check_records, check_state
 from oddsocks.files.archive import checksum, read_archive, write_archive
 from oddsocks.files.fingerprint import digest
 from oddsocks.files.records import decode, encode
+from oddsocks.loops.chains import first_draws
 from oddsocks.loops.run import Run
 from oddsocks.loops.witnesses import Witness, takes_witnesses
-from oddsocks.methods.base import AbcMethod, MethodState, Result
+from oddsocks.methods.base import AbcMethod, Method, MethodState, Result
 from oddsocks.methods.call import Call
+from oddsocks.methods.chains import Phase
+from oddsocks.methods.mcmc import Mcmc
+from oddsocks.methods.metropolis import Metropolis
 from oddsocks.posterior.check import Verdict
 from oddsocks.warning import warn
 
@@ -56,7 +60,8 @@ class Checkpoint:
         self.contents = Contents(call.problem.seed, Identity.of(call), Request.of(call))
         self.state: MethodState | None = None
         self.journal: Journal | None = None  # in place of a state, if the file is of format 1
-        self._same_surroundings = True  # it decides only for a file that lists no constants
+        # A file that lists no constants has one digest of all the numbers that the functions see.
+        self._same_surroundings = True
         self._asks_for_more = False
         self._due = time.monotonic() + INTERVAL
         # An empty file is one that the caller only reserved, as `tempfile` does.
@@ -73,7 +78,7 @@ class Checkpoint:
         if self.state is None and self.journal is None:
             return None
         is_same = is_same_model(run, run.witnesses)
-        if is_same is None:
+        if is_same is None:  # if the functions read no constants, only a counter can differ
             is_same = self._same_surroundings or not self.contents.identity.constants
         if not is_same:
             raise self._changed_model("the data or the code that its functions use have changed")
@@ -137,6 +142,7 @@ class Checkpoint:
         state: MethodState = decode(self.call.method.state_type, header["state"], arrays)
         check_records((saved.request, saved.witnesses, saved.verdict, saved.earlier), problem)
         check_state(state, problem)
+        _check_chains(self.call.method, state)
         return saved, state
 
     def _keep_saved_model(self, saved: str | None) -> None:
@@ -211,3 +217,15 @@ class Checkpoint:
             "it, or choose another path. To go on from it, change only draws or the budget, to "
             "more, or epsilon, to less: once a call has given an epsilon, each later one must"
         )
+
+
+def _check_chains(method: Method[Any], state: Any) -> None:
+    """None may be missing, and each must have recorded its first kept draw."""
+    if not isinstance(method, Mcmc | Metropolis) or (chains := state.chains) is None:
+        return
+    if len(chains.states) < method.settings.chains:  # a warm-up may have more
+        raise ValueError("a chain is missing")
+    for chain in chains.states:
+        has_draws = chains.phase == Phase.SAMPLING and chain.counts.steps >= chains.thin
+        if has_draws and first_draws(chain, chain.recorded[0], chains.thin)[0] != 0:
+            raise ValueError("a chain's first draws are missing")

@@ -163,10 +163,10 @@ def _read_walk(call: Call, number: int, arrays: Arrays, is_sampling: bool) -> Wa
     _require(scales.shape == current.latent.shape and scales.dtype == float and (scales > 0).all())
     _require(len(current) == len(counts) == len(ends) > 0)
     _require(current.summaries.shape[1] == _summaries(call))
+    _require(len(arrays.get(f"{number}.rows", ())) == ends[-1])
     recorded = current[:0]
     if ends[-1]:
         recorded = _particles(call, arrays[f"{number}.rows"], has_latent=not is_sampling)
-    _require(len(recorded) == ends[-1])
 
     chains = []
     for i, (start, end) in enumerate(zip([0, *ends[:-1]], ends, strict=True)):
@@ -191,7 +191,8 @@ def _read_walk(call: Call, number: int, arrays: Arrays, is_sampling: bool) -> Wa
 def _particles(call: Call, rows: np.ndarray, has_latent: bool) -> Particles:
     problem = call.problem
     dimensions = problem.space.dimensions if has_latent else 0
-    particles = Particles(np.array(rows, float, order="C"), problem.prior.columns.width, dimensions)
+    _require(rows.dtype == float)
+    particles = Particles(rows.copy(), problem.prior.columns.width, dimensions)
     head = Field.THETA + particles.width + dimensions
     _require(rows.ndim == 2 and rows.shape[1] - head in (0, _summaries(call)))
     _require(np.isfinite(particles.rows[:, Field.THETA : head]).all())
