@@ -43,7 +43,7 @@ def _replaceable(path: Path) -> os.stat_result | None:
     if not path.exists():
         return None
     if not path.is_file():
-        raise ValueError(f"cannot write {path}: it is a folder, a pipe or a device, and no file")
+        raise ValueError(f"cannot write {path}: it is a folder, a pipe or a device, not a file")
     if not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
     return path.stat()
