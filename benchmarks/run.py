@@ -24,6 +24,7 @@ TOPICS = (
     "epidemics",
     "summaries",
     "own_models",
+    "overheads",
     "sequential",
     "battery",
     "model_choice",
