@@ -34,6 +34,9 @@ class Purpose(StrEnum):
 
     SIMULATE = "simulate"
     PREDICT = "predict"
+    FORECAST = "forecast"
+    FORECAST_PILOTS = "a forecast's pilots"
+    FORECAST_SEARCH = "a forecast's search"
     CHECK = "check"
     ADJUST = "adjust"
     COMPARE = "compare"

@@ -189,9 +189,16 @@ class Posterior(Printable):
         """One fresh replicate of the data for each draw."""
         return predict(self.sample, self.context, resolve_seed(seed))
 
-    def forecast(self, times: ArrayLike, *, model: BaseModel | None = None) -> Replicates:
-        """Continues each draw's own accepted outbreak to the later `times`."""
-        return forecast(self.sample, self.about, self.matches, self.context, times, model)
+    def forecast(
+        self, times: ArrayLike, *, model: BaseModel | None = None, seed: Seed = None
+    ) -> Replicates:
+        """Continues an outbreak like the observed one to the later `times`, for each draw.
+
+        After ABC that is the draw's own accepted outbreak. After `neural` it is simulated anew,
+        from `seed` or else from the fit's seed.
+        """
+        seed = self.seed if seed is None else resolve_seed(seed)
+        return forecast(self.sample, self.about, self.matches, self.context, times, model, seed)
 
     def adjust(self) -> Posterior:
         """A new posterior, corrected by regression for what the tolerance let through."""

@@ -46,7 +46,7 @@ class Replicates(np.ndarray):
 
     @property
     def past(self) -> np.ndarray | None:
-        """For a forecast, each draw's accepted outbreak at the model's own times."""
+        """For a forecast, each draw's outbreak at the model's own times."""
         return self.backdrop.past
 
     def bands(self, level: float = 0.9) -> Bands:
