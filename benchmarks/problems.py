@@ -55,3 +55,62 @@ PROBLEMS = {
     "gaussian_mixture": Problem(gaussian_mixture, 2, 10),
     "slcp": Problem(slcp, 5, 3),
 }
+
+
+# The five tasks of sbibm, for rows of parameters. ../shared/data/SOURCES.md defines them.
+
+
+def solved(slope, state, times, step):
+    """The state at each time, by the classical Runge-Kutta method."""
+    states = [state]
+    for gap in np.diff(times):
+        count = int(np.ceil(gap / step))
+        h = gap / count
+        for _ in range(count):
+            a = slope(state)
+            b = slope(state + h / 2 * a)
+            c = slope(state + h / 2 * b)
+            state = state + h / 6 * (a + 2 * (b + c) + slope(state + h * c))
+        states.append(state)
+    return np.array(states)
+
+
+def sir(rng, theta):
+    beta, gamma = theta.T
+
+    def slope(logs):
+        susceptible, infectious = np.exp(logs)
+        return np.array([-beta * infectious, beta * susceptible - gamma])
+
+    start = np.log([[1 - 1e-6], [1e-6]]) + 0 * beta
+    logs = solved(slope, start, np.arange(0, 160, 17), 0.5)
+    return rng.binomial(1000, np.exp(logs[:, 1].T).clip(0, 1))
+
+
+def lotka_volterra(rng, theta):
+    alpha, beta, gamma, delta = theta.T
+
+    def slope(logs):
+        prey, predators = np.exp(logs)
+        return np.array([alpha - beta * predators, delta * prey - gamma])
+
+    logs = solved(slope, np.log([[30], [1]]) + 0 * alpha, np.arange(10) * 2.1, 0.05)
+    logs = logs.transpose(2, 1, 0).reshape(-1, 20).clip(np.log(1e-10), np.log(1e4))
+    return np.exp(rng.normal(logs, 0.1))
+
+
+class Task(NamedTuple):
+    """Its parameters are uniform from -`scale` to `scale` or, given `centre`, lognormal."""
+
+    simulate: Callable
+    scale: list
+    centre: list | None = None
+
+
+TASKS = {
+    "slcp": Task(slcp, [3] * 5),
+    "gaussian_mixture": Task(gaussian_mixture, [10] * 2),
+    "two_moons": Task(two_moons, [1] * 2),
+    "sir": Task(sir, [0.5, 0.2], np.log([0.4, 0.125]).tolist()),
+    "lotka_volterra": Task(lotka_volterra, [0.5] * 4, [-0.125, -3, -0.125, -3]),
+}

@@ -26,6 +26,7 @@ TOPICS = (
     "own_models",
     "overheads",
     "sequential",
+    "sbibm",
     "battery",
     "model_choice",
     "long_runs",

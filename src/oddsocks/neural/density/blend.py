@@ -109,8 +109,10 @@ class Blend:
         blend = replace(self, output_scale=self.output_scale.covering(outputs))
         inputs, values = blend._as_likelihood(points, outputs)
 
-        def job(network: Density | SeriesDensity, *examples: Any) -> Job:
-            return partial(network.trained, *examples, weights, held_out, plan, *rng.spawn(1))
+        def job(network: Density | SeriesDensity, inputs: np.ndarray, targets: Any) -> Job:
+            return partial(
+                network.trained, inputs, targets, weights, held_out, plan, rng.spawn(1)[0]
+            )
 
         jobs: dict[Hashable, Job] = {
             MIXTURE: job(self.members[MIXTURE], inputs, values),
@@ -120,7 +122,7 @@ class Blend:
         if self.series is not None:
             jobs[SERIES] = job(self.series, inputs, outputs)
         if len(outputs) < len(simulations.outputs):
-            jobs["success"] = partial(self._trained_success, simulations, plan, *rng.spawn(1))
+            jobs["success"] = partial(self._trained_success, simulations, plan, rng.spawn(1)[0])
         found = run_all(jobs)
         members = found[GAUSSIAN], found[MIXTURE], found[POSTERIOR]
         return replace(
