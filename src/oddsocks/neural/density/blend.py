@@ -90,7 +90,9 @@ class Blend:
         )
         series = None
         if layout.is_series:
-            series = SeriesDensity.start(layout, inputs, outputs, weights, rng)
+            series = SeriesDensity.start(
+                layout, inputs, blend.parameter_scale.step_counts, outputs, weights, rng
+            )
         return replace(blend, members=(gaussian, mixture, posterior), series=series)
 
     def __len__(self) -> int:
@@ -120,7 +122,8 @@ class Blend:
             GAUSSIAN: job(self.members[GAUSSIAN], inputs, values),
         }
         if self.series is not None:
-            jobs[SERIES] = job(self.series, inputs, outputs)
+            series = self.series.rewired(inputs, self.parameter_scale.step_counts, outputs, weights)
+            jobs[SERIES] = job(series, inputs, outputs)
         if len(outputs) < len(simulations.outputs):
             jobs["success"] = partial(self._trained_success, simulations, plan, rng.spawn(1)[0])
         found = run_all(jobs)

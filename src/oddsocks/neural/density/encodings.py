@@ -146,3 +146,8 @@ class ParameterScale:
             latent[seen, steps.coordinate] = np.interp(values[seen], steps.levels, steps.centres)
             stepped.append((values[:, None] > steps.thresholds) - 0.5)
         return np.hstack([self.standard(latent), *stepped])
+
+    @property
+    def step_counts(self) -> list[int]:
+        """How many of the inputs are steps, for each parameter that has any."""
+        return [len(steps.thresholds) for steps in self.steps if len(steps.thresholds)]

@@ -7,6 +7,7 @@ from far fewer simulations than a network with outputs of its own for each.
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -19,6 +20,7 @@ MOST_CHANNELS = 4
 LAGS = 4
 COMPONENTS = 4
 MOST_EXAMPLES = 300_000  # entries that it is trained on at a time
+STARTING_EXAMPLES = 30_000
 ENTRIES_AT_ONCE = 2**13  # so that the temporaries stay in the cache
 
 
@@ -64,16 +66,16 @@ class History:
         for channel in range(channels.max() + 1):
             own = np.flatnonzero(channels == channel)
             seen = np.searchsorted(order[own], order)  # of this channel, before each entry
-            points = self._scaled(outputs[:, own])
+            points = self.scaled(outputs[:, own])
             padded = np.pad(points, ((0, 0), (LAGS, 0)))
             features += [padded[:, seen + lag] for lag in range(LAGS)]
             features.append(_totals(points)[:, seen] / np.maximum(seen, 1))
-            features.append(self._scaled(_totals(outputs[:, own]))[:, seen])
+            features.append(self.scaled(_totals(outputs[:, own]))[:, seen])
             if channel:
                 features.append(channels == channel)
         return np.stack([np.broadcast_to(x, outputs.shape) for x in features], axis=2)
 
-    def _scaled(self, x: np.ndarray) -> np.ndarray:
+    def scaled(self, x: np.ndarray) -> np.ndarray:
         return self.scale.points(x.reshape(-1, 1)).reshape(x.shape)
 
 
@@ -84,8 +86,14 @@ def _totals(x: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class SeriesDensity:
+    """Of the steps among its inputs, an entry reads only those that matter most to it.
+
+    So whether a change point has passed is one input, which means the same for every entry.
+    """
+
     history: History
     standard: Standard  # of its features
+    wiring: np.ndarray  # for each entry, the inputs that it reads
     density: Density
 
     @classmethod
@@ -93,20 +101,30 @@ class SeriesDensity:
         cls,
         layout: Layout,
         inputs: np.ndarray,
+        step_counts: list[int],
         outputs: np.ndarray,
         weights: np.ndarray,
         rng: np.random.Generator,
     ) -> SeriesDensity:
-        chosen = _some(len(outputs), MOST_EXAMPLES // 10 // outputs.shape[1], rng)
+        chosen = _some(len(outputs), STARTING_EXAMPLES // outputs.shape[1], rng)
         inputs, outputs = inputs[chosen], outputs[chosen]
-        weights = np.repeat(weights[chosen], outputs.shape[1])
-        history = History(layout, OutputScale.of(outputs.reshape(-1, 1), weights))
+        each = np.repeat(weights[chosen], outputs.shape[1])
+        history = History(layout, OutputScale.of(outputs.reshape(-1, 1), each))
         features = history(outputs)
-        standard = Standard.of(features.reshape(len(weights), -1), weights)
-        rows = _side_by_side(inputs, standard(features))
+        standard = Standard.of(features.reshape(len(each), -1), each)
+        wiring = _wiring(inputs, step_counts, history.scaled(outputs), weights[chosen])
+        rows = _rows(inputs[:, wiring], standard(features))
         values, whole = history.values(outputs), history.scale.whole
-        density = Density.start(rows, values, weights, whole, rng, components=COMPONENTS)
-        return cls(history, standard, density)
+        density = Density.start(rows, values, each, whole, rng, components=COMPONENTS)
+        return cls(history, standard, wiring, density)
+
+    def rewired(
+        self, inputs: np.ndarray, step_counts: list[int], outputs: np.ndarray, weights: np.ndarray
+    ) -> SeriesDensity:
+        """For simulations that have grown in number and in range."""
+        history = replace(self.history, scale=self.history.scale.covering(outputs.reshape(-1, 1)))
+        wiring = _wiring(inputs, step_counts, history.scaled(outputs), weights)
+        return replace(self, history=history, wiring=wiring)
 
     def trained(
         self,
@@ -119,14 +137,13 @@ class SeriesDensity:
         pace: Pace,
     ) -> SeriesDensity:
         entries = outputs.shape[1]
-        history = replace(self.history, scale=self.history.scale.covering(outputs.reshape(-1, 1)))
         chosen = _some(len(outputs), MOST_EXAMPLES // entries, rng)
         outputs = outputs[chosen]
-        rows = _side_by_side(inputs[chosen], self.standard(history(outputs)))
+        rows = _rows(inputs[chosen][:, self.wiring], self.standard(self.history(outputs)))
         weights, held_out = (np.repeat(x[chosen], entries) for x in (weights, held_out))
-        values = history.values(outputs)
+        values = self.history.values(outputs)
         density = self.density.trained(rows, values, weights, held_out, plan, rng, pace)
-        return replace(self, history=history, density=density)
+        return replace(self, density=density)
 
     def log_density(
         self, inputs: np.ndarray, outputs: np.ndarray, owners: np.ndarray
@@ -140,18 +157,39 @@ class SeriesDensity:
         for start in range(0, len(inputs), step):
             rows = slice(start, start + step)
             logs = self.density.log_density(
-                _side_by_side(inputs[rows], features[owners[rows]]),
+                _rows(inputs[rows][:, self.wiring], features[owners[rows]]),
                 values.take(places[owners[rows]].ravel()),
             )
             found[rows] = logs.reshape(-1, entries).sum(axis=1)
         return found
 
 
+def _wiring(
+    inputs: np.ndarray, step_counts: list[int], scaled: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The smooth inputs, which come first, and then one step of each whole-number parameter.
+
+    That is the step that explains most of what a line in the smooth inputs leaves of the entry.
+    """
+    smooth = inputs.shape[1] - sum(step_counts)
+    wiring = [np.full(scaled.shape[1], column) for column in range(smooth)]
+    if step_counts:
+        roots = np.sqrt(weights)[:, None]
+        basis, _ = np.linalg.qr(roots * np.c_[np.ones(len(inputs)), inputs[:, :smooth]])
+        steps = roots * inputs[:, smooth:]
+        steps -= basis @ (basis.T @ steps)
+        gains = (steps.T @ (roots * scaled)) ** 2 / ((steps**2).sum(axis=0)[:, None] + 1e-9)
+        for first, end in pairwise(np.cumsum([0, *step_counts])):
+            wiring.append(smooth + first + gains[first:end].argmax(axis=0))
+    return np.column_stack(wiring)
+
+
 def _some(count: int, most: int, rng: np.random.Generator) -> np.ndarray:
     return rng.permutation(count)[:most]
 
 
-def _side_by_side(inputs: np.ndarray, features: np.ndarray) -> np.ndarray:
-    """A row for each entry: its simulation's inputs, and then its own features."""
-    count, entries, width = features.shape
-    return np.hstack([np.repeat(inputs, entries, axis=0), features.reshape(count * entries, width)])
+def _rows(inputs: np.ndarray, features: np.ndarray) -> np.ndarray:
+    """One for each entry of each simulation."""
+    return np.concatenate([inputs, features], axis=2).reshape(
+        -1, inputs.shape[2] + features.shape[2]
+    )
