@@ -28,6 +28,7 @@ TOPICS = (
     "sequential",
     "sbibm",
     "battery",
+    "amortised",
     "model_choice",
     "long_runs",
     "footprint",

@@ -87,6 +87,11 @@ def networks():
     return [data, surrogate.log_likelihood(data, beta=1, gamma=0.2), summary(data)]
 
 
+def amortised():
+    network = od.learn_posterior(readings, PRIOR, simulations=500, seed=1)
+    return [described(network(observed, seed=1)) for observed in ([1, 0], [1, np.nan])]
+
+
 def training():
     pytest.importorskip("torch")
     options = {"simulations": 100, "seed": 1}
@@ -114,7 +119,9 @@ def global_state():
 SLOW = [pytest.param(tour, marks=pytest.mark.slow) for tour in (training, plots)]
 
 
-@pytest.mark.parametrize("tour", [socks, function, outbreak, priors, assessments, networks, *SLOW])
+@pytest.mark.parametrize(
+    "tour", [socks, function, outbreak, priors, assessments, networks, amortised, *SLOW]
+)
 def test_a_strict_numpy_changes_nothing_and_nothing_is_left_changed(
     tour, tmp_path_factory, monkeypatch
 ):
@@ -148,7 +155,7 @@ def test_a_simulator_has_its_callers_setting_on_any_worker(workers):
 def test_a_warning_points_at_the_callers_line():
     with pytest.warns(od.SamplingWarning) as caught:
         od.Sampler(readings, [1, 0], PRIOR, seed=1).rejection(500, epsilon=1e3, simulations=100)
-        od.load(FIXTURES / "summary-v1.npz")([[10**6, 1]] * 8)
+        od.load(FIXTURES / "summary-v1.npz")([[[1, 1]] * 8] * 200 + [[[10**6, 1]] * 8])
     assert [warning.filename for warning in caught] == [__file__] * 2
 
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from oddsocks.amortised.learn import learn_posterior as learn_posterior
     from oddsocks.assessment.calibrate import calibrate as calibrate
     from oddsocks.assessment.compare import compare as compare
     from oddsocks.epidemics.model import NetworkSIR as NetworkSIR
@@ -33,6 +34,7 @@ _HOMES = {
     "Table": "models.reference_table",
     "calibrate": "assessment.calibrate",
     "compare": "assessment.compare",
+    "learn_posterior": "amortised.learn",
     "learn_summary": "neural.summary",
     "learn_surrogate": "neural.surrogate",
     "load": "loading",

@@ -27,7 +27,10 @@ class Extent(NamedTuple):
         low, high = self.low.copy(), self.high.copy()
         for places in form.series():
             if len(places) >= FEWEST_POOLED:
-                low[places], high[places] = low[places].min(), high[places].max()
+                low[places], high[places] = (
+                    np.fmin.reduce(low[places]),
+                    np.fmax.reduce(high[places]),
+                )
         return Extent(low, high)
 
     def is_far(self, values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Amortised inference: networks, trained once, that give the posterior of any observation."""
