@@ -17,8 +17,9 @@ from oddsocks.posterior.weights import effective_size
 LEVEL = 0.9
 LEAST_COVERAGE = 0.85
 COVERAGE_ERRORS = 2.5  # standard errors, by which it must fall short of that too
-LARGEST_DISAGREEMENT = 0.4
-FEWEST_NEAR = 30
+LARGEST_DISAGREEMENT = 0.75  # for each parameter. Theirs add as squares
+ONE_SD_AROUND = 0.16, 0.84  # the median
+FEWEST_NEAR = 25  # for each parameter, and as many again
 REPEATS = 8  # of the estimate of the observation's evidence
 CLEAR_MARGIN = 1.0  # in log evidence, below that of every held-out simulation
 CURE = "raise simulations, narrow the prior, or pass a summary of fewer numbers"
@@ -27,7 +28,8 @@ CURE = "raise simulations, narrow the prior, or pass a summary of fewer numbers"
 class Doubts(NamedTuple):
     coverage: float  # of the held-out truths, by regions of probability LEVEL
     truths: int
-    disagreement: float  # the total variation between the posteriors of the closest two networks
+    dimensions: int
+    disagreement: float  # the sd, over the posterior, of the closest two networks' log ratio
     near: float  # the effective number of simulations near the posterior
     strangeness: float  # how far the observation's log evidence lies below all the held-out ones'
 
@@ -47,6 +49,7 @@ class Doubts(NamedTuple):
         return cls(
             float(np.mean(learned.levels < LEVEL)),
             len(learned.levels),
+            draws.latent.shape[1],
             _disagreement(estimate, observed, draws),
             np.inf if simulated is None else _near(estimate, draws, simulated, rng),
             float(np.quantile(learned.log_evidences, 0.002, method="lower") - log_evidence),
@@ -58,12 +61,12 @@ class Doubts(NamedTuple):
                 "observed is unlike the simulations, so the networks' answer for it means little: "
                 "check its units, and that the model and prior can produce it"
             )
-        if self.near < FEWEST_NEAR:
+        if self.near < FEWEST_NEAR * (self.dimensions + 1):
             return f"only about {self.near:.0f} simulations lie near the posterior: {CURE}"
-        if self.disagreement > LARGEST_DISAGREEMENT:
+        if self.disagreement > LARGEST_DISAGREEMENT * np.sqrt(self.dimensions):
             return (
                 "the networks disagree about the posterior, so it may be wrong (the closest two "
-                f"share {1 - self.disagreement:.0%} of their mass): {CURE}"
+                f"typically differ by a factor of {np.exp(min(self.disagreement, 50)):.2g}): {CURE}"
             )
         error = np.sqrt(LEVEL * (1 - LEVEL) / self.truths)
         if self.coverage < min(LEAST_COVERAGE, LEVEL - COVERAGE_ERRORS * error):
@@ -75,11 +78,11 @@ class Doubts(NamedTuple):
 
 
 def _disagreement(estimate: Estimate, observed: np.ndarray, draws: Points) -> float:
-    """Each member's posterior is the blend's draws, reweighted."""
+    """By quantiles, so that a few wild estimates do not decide it."""
     members, _ = estimate.log_likelihoods(draws, observed[None])
-    logs = members - estimate.blend.shares @ members
-    weights = np.exp(logs - np.logaddexp.reduce(logs, axis=1, keepdims=True))
-    return float(min(abs(one - other).sum() / 2 for one, other in combinations(weights, 2)))
+    ratios = [one - other for one, other in combinations(members, 2)]
+    low, high = np.quantile(ratios, ONE_SD_AROUND, axis=1)
+    return float((high - low).min() / 2)
 
 
 def _near(

@@ -19,7 +19,8 @@ FEWEST_ENTRIES, MOST_ENTRIES = 6, 500
 MOST_CHANNELS = 4
 LAGS = 4
 COMPONENTS = 4
-MOST_EXAMPLES = 300_000  # entries that it is trained on at a time
+BATCH_FACTOR = 4  # an entry is cheap, and its error is repeated all along the series
+MOST_EXAMPLES = 600_000  # entries that it is trained on at a time
 STARTING_EXAMPLES = 30_000
 ENTRIES_AT_ONCE = 2**13  # so that the temporaries stay in the cache
 
@@ -142,6 +143,7 @@ class SeriesDensity:
         rows = _rows(inputs[chosen][:, self.wiring], self.standard(self.history(outputs)))
         weights, held_out = (np.repeat(x[chosen], entries) for x in (weights, held_out))
         values = self.history.values(outputs)
+        plan = plan._replace(batch=BATCH_FACTOR * plan.batch)
         density = self.density.trained(rows, values, weights, held_out, plan, rng, pace)
         return replace(self, density=density)
 

@@ -13,7 +13,7 @@ from oddsocks.neural.density.perceptron import Perceptron
 from oddsocks.posterior.weights import effective_size, resample
 
 HELD_OUT_EVERY = 10
-MOST_JUDGED = 1500  # of the held-out examples
+JUDGED_BATCHES = 6  # of held-out examples, at most
 JUDGEMENTS = 20
 PATIENCE = 8  # judgements without a better one
 WARM_UP_STEPS = 30
@@ -70,7 +70,7 @@ def train(
     """New weights, or `start` if none did better. The outputs are `components` equal parts."""
     chances = np.where(examples.held_out, 0, examples.weights)
     penalty = Penalty(perceptron, components, effective_size(chances))
-    judge = Judge(perceptron, examples, start, rng)
+    judge = Judge(perceptron, examples, JUDGED_BATCHES * plan.batch, start, rng)
     weights, gradient = aligned(perceptron.size), aligned(perceptron.size)
     weights[:] = start
     adam = Adam(weights)
@@ -139,12 +139,13 @@ class Judge:
         self,
         perceptron: Perceptron,
         examples: Examples,
+        most: int,
         start: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
         shares = np.where(examples.held_out, examples.weights, 0)
-        if np.count_nonzero(shares) > MOST_JUDGED:
-            shares = np.bincount(resample(shares / shares.sum(), MOST_JUDGED, rng))
+        if np.count_nonzero(shares) > most:
+            shares = np.bincount(resample(shares / shares.sum(), most, rng))
         places = np.flatnonzero(shares)
         self.perceptron = perceptron
         self.rows, self.shares = examples.rows[places], shares[places]
