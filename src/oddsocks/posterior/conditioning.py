@@ -168,5 +168,6 @@ class _Search:
             windows.outlook(projection),
             norm,
             EarlyStop(windows.running_totals(), norm),
+            checksums=False,
         )
         return Nearest(scorer, self.key, SLACK, MOST_TRIES)
