@@ -11,6 +11,7 @@ MOST_ITERATIONS = 30
 CONVERGED = 0.004  # the gain in log density of an iteration, for each point
 ALWAYS_INFORMED = 2  # coordinates, which cost little to fit even where the data say nothing
 INFORMED_SCORE = 3.5  # standard errors
+FEW_PAIRS = 30**2  # of coordinates. Among more, chance alone would often reach that score
 
 
 class Components(NamedTuple):
@@ -37,9 +38,13 @@ class Whitening(NamedTuple):
     def of(cls, points: np.ndarray, weights: np.ndarray, effective: float) -> Whitening:
         mean, covariance = moments(points, weights)
         # Few points understate the spread in some direction, so lean toward the diagonal.
-        lean = min(points.shape[1] / effective, 1) ** 2 if effective < 10 * len(mean) else 1e-12
-        covariance += np.diag(lean * covariance.diagonal() + 1e-30 * mean**2 + 1e-300)
-        return cls(mean, np.linalg.cholesky(covariance))
+        lean = min(points.shape[1] / effective, 1) ** 2 if effective < 10 * len(mean) else 0
+        return cls.of_moments(mean, covariance + np.diag(lean * covariance.diagonal()))
+
+    @classmethod
+    def of_moments(cls, mean: np.ndarray, covariance: np.ndarray) -> Whitening:
+        rounding = 1e-12 * covariance.diagonal() + 1e-30 * mean**2 + 1e-300
+        return cls(mean, np.linalg.cholesky(covariance + np.diag(rounding)))
 
     def apply(self, points: np.ndarray) -> np.ndarray:
         return np.linalg.solve(self.root, (points - self.mean).T).T
@@ -117,12 +122,18 @@ def informed_coordinates(
     x = np.where(flat, (latent - 0.5) * math.sqrt(12), latent)
     shares = weights / weights.sum()
     means = shares @ x
-    products = x.T * shares @ x
-    sd_of_square = np.where(flat, math.sqrt(0.8), math.sqrt(2))
-    np.fill_diagonal(products, (products.diagonal() - 1) / sd_of_square)
+    squares = x * x
+    second, fourth = shares @ squares, shares @ (squares * squares)
+    spreads = (second - 1) / np.where(flat, math.sqrt(0.8), math.sqrt(2))
     # The fourth Legendre or Hermite polynomial shows two modes that have the prior's variance.
-    legendre = (35 * x**4 / 9 - 10 * x**2 + 3) * 3 / 8
-    hermite = (x**4 - 6 * x**2 + 3) / math.sqrt(24)
-    shapes = shares @ np.where(flat, legendre, hermite)
-    scores = abs(np.vstack([means, shapes, products])).max(axis=0) * math.sqrt(effective)
-    return np.flatnonzero(scores > INFORMED_SCORE)
+    legendre = (35 * fourth / 9 - 10 * second + 3) * 3 / 8
+    hermite = (fourth - 6 * second + 3) / math.sqrt(24)
+    alone = abs(np.array([means, spreads, np.where(flat, legendre, hermite)])).max(axis=0)
+
+    x *= np.sqrt(shares)[:, None]
+    products = x.T @ x
+    np.fill_diagonal(products, 0)
+    # A normal tail falls as exp(-score^2 / 2), so this keeps the false alarms as few in all.
+    pair_score = math.sqrt(INFORMED_SCORE**2 + 2 * math.log(max(products.size / FEW_PAIRS, 1)))
+    scores = np.maximum(alone / INFORMED_SCORE, abs(products).max(axis=0) / pair_score)
+    return np.flatnonzero(scores * math.sqrt(effective) > 1)

@@ -68,12 +68,31 @@ def reshaped_axes(axes: np.ndarray, scales: np.ndarray, latent: np.ndarray) -> n
     """
     chains, length, dimensions = latent.shape
     tuned = np.median(scales, axis=0)[:, None] / STRIDE * axes
-    centred = (latent - latent.mean(axis=1, keepdims=True)).reshape(-1, dimensions)
+    covariance = held_out_covariance(latent, axes, within_chains=True)
     freedom = chains * (length - 1)
     trust = freedom / (freedom + DRAWS_FOR_AN_AXIS * dimensions)
-    return principal_axes(
-        trust * centred.T @ centred / len(centred) + (1 - trust) * tuned.T @ tuned
-    )
+    return principal_axes(trust * covariance + (1 - trust) * tuned.T @ tuned)
+
+
+def held_out_covariance(latent: np.ndarray, axes: np.ndarray, *, within_chains: bool) -> np.ndarray:
+    """Of (chains, draws, dimensions), with principal directions from one half of each chain and
+    the variances along them from the other (Lam 2016).
+
+    So what is only noise leaves the covariance as `axes` have it. In many dimensions a plain
+    covariance is mostly such noise, until there are some d^2 independent draws.
+    """
+    whitening = np.linalg.inv(axes)
+    halves = []
+    for half in np.array_split(latent, min(2, latent.shape[1]), axis=1):
+        # A mean that the halves shared would put its error in both, where it would look real.
+        centred = half - half.mean(axis=1 if within_chains else (0, 1), keepdims=True)
+        halves.append(centred.reshape(-1, len(axes)) @ whitening)
+    covariance = np.zeros_like(axes)
+    for one, other in zip(halves, halves[::-1], strict=True):
+        directions = np.linalg.eigh(one.T @ one)[1]
+        variances = ((other @ directions) ** 2).sum(axis=0) / sum(map(len, halves))
+        covariance += directions * variances @ directions.T
+    return axes.T @ covariance @ axes
 
 
 def largest_change(before: np.ndarray, after: np.ndarray) -> float:
@@ -105,7 +124,9 @@ def independence_share(counts: Counts, moves: Moves) -> float:
     return float(np.clip(jumping**2 / (jumping**2 + walking**2), LEAST_SHARE, MOST_SHARE))
 
 
-def independence_proposal(space: Space, latent: np.ndarray, rng: np.random.Generator) -> Proposal:
+def independence_proposal(
+    space: Space, axes: np.ndarray, latent: np.ndarray, rng: np.random.Generator
+) -> Proposal:
     """A mixture that is close to the draws, which are (chains, draws, dimensions)."""
     chains, length, dimensions = latent.shape
     points = latent.reshape(-1, dimensions)
@@ -114,23 +135,32 @@ def independence_proposal(space: Space, latent: np.ndarray, rng: np.random.Gener
     active = informed_coordinates(points, weights, space.is_flat, effective)
     if not len(active) or effective < FEWEST_EFFECTIVE:
         return PRIOR
-    whitening = Whitening.of(points[:, active], weights, effective)
+    mean = points.mean(axis=0)
+    covariance = held_out_covariance(latent, axes, within_chains=False)
+    whitening = Whitening.of_moments(mean[active], covariance[np.ix_(active, active)])
     step = math.ceil(len(points) / max(MOST_POINTS, POINTS_FOR_A_DIMENSION * len(active)))
     late = np.tile(np.arange(length) >= int(TRAINING_SHARE * length), chains)
     fitted = _best_mixture(whitening.apply(points[::step, active]), late[::step], effective, rng)
     means, roots = whitening.undo(fitted)
-
-    # A little wider than the draws, and less so in many dimensions, where width costs more.
-    roots *= math.sqrt(1 + SPARE_VARIANCE / math.sqrt(dimensions))
     gaussians = [Gaussian(active, mean, root) for mean, root in zip(means, roots, strict=True)]
-    shares = list(fitted.shares)
+    return widened(space, gaussians, list(fitted.shares), Gaussian(active, *whitening))
+
+
+def widened(
+    space: Space, gaussians: list[Gaussian], shares: list[float], overall: Gaussian
+) -> Proposal:
+    """A mixture with tails to spare. `overall` has its mean and covariance."""
+    active = overall.active
+    if not len(active):
+        return PRIOR
+    # A little wider than the draws, and less so in many dimensions, where width costs more.
+    spare = math.sqrt(1 + SPARE_VARIANCE / math.sqrt(space.dimensions))
+    gaussians = [Gaussian(active, g.mean, spare * g.root) for g in gaussians]
     if len(gaussians) > 2:
         shares = [share * (1 - COPIES_SHARE) for share in shares]
         shares += [COPIES_SHARE / len(gaussians)] * len(gaussians)
         gaussians += [Gaussian(active, g.mean, COPIES_WIDTH * g.root) for g in gaussians]
-    wide = Gaussian(
-        active, whitening.mean, math.sqrt(1 + WIDE_VARIANCE / len(active)) * whitening.root
-    )
+    wide = Gaussian(active, overall.mean, math.sqrt(1 + WIDE_VARIANCE / len(active)) * overall.root)
     rest = 1 - PRIOR_SHARE - WIDE_SHARE
     return Proposal((*gaussians, wide), (*(float(rest * share) for share in shares), WIDE_SHARE))
 

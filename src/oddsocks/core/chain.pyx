@@ -88,7 +88,8 @@ cdef class ChainLoop:
         self.farthest = support(kernel, tolerance)
         self.current = current
         # The spare half keeps other threads off its cache line.
-        self.candidate = np.tile(current, 2)
+        self.candidate = np.empty(2 * current.shape[0])
+        copy(&self.candidate[0], &current[0], current.shape[0])
         self.counts = counts
         self.simulation_key = simulation_key
         self.acceptance_key = acceptance_key

@@ -13,6 +13,8 @@ cdef double SHORT_SHARE = 0.3, SHORTEST = 4
 cdef double GROWTH = 1.4, SHRINKAGE = 0.768
 # A prior is slow to evaluate beyond its tables, so tuning never steps there from the bulk.
 cdef double BULK = 5, FAR_TAIL = 7
+# A step along more axes than this would cost more, and take the chain no further.
+cdef Py_ssize_t MOST_AXES = 16
 
 
 cdef class Move:
@@ -30,7 +32,7 @@ cdef class Move:
 
 @cython.final
 cdef class RandomWalk(Move):
-    """Gaussian steps along all of `axes` at once, each times its entry of `scales`."""
+    """Gaussian steps along many of `axes` at once, in turn, each times its entry of `scales`."""
     cdef const double[:, ::1] axes
     cdef const double[::1] scales
 
@@ -42,17 +44,20 @@ cdef class RandomWalk(Move):
 
     cdef int propose(self, Rng* rng, int64_t turn, double* current, double* candidate,
                      double* log_ratio) except -1 nogil:
-        cdef Py_ssize_t i, j, d = self.space.dimensions
+        cdef Py_ssize_t i, _, d = self.space.dimensions
         cdef double* z = current + <int>THETA + self.space.width
         cdef double* moved = candidate + <int>THETA + self.space.width
-        cdef double length, shrink = 1 / sqrt(d)
+        cdef Py_ssize_t count = min(d, MOST_AXES), axis = turn * count % d
+        cdef const double* direction
+        cdef double length, shrink = 1 / sqrt(count)
         if uniform(rng) < SHORT_SHARE:
             shrink *= exp(-SHORTEST * uniform(rng))
         copy(moved, z, d)
-        for j in range(d):
-            length = shrink * self.scales[j] * normal(rng)
+        for _ in range(count):
+            length, direction = shrink * self.scales[axis] * normal(rng), &self.axes[axis, 0]
             for i in range(d):
-                moved[i] += length * self.axes[j, i]
+                moved[i] += length * direction[i]
+            axis = axis + 1 if axis + 1 < d else 0
         log_ratio[0] = self.space.log_latent(moved) - self.space.log_latent(z)
         return 0
 

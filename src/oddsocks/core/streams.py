@@ -29,6 +29,7 @@ class Purpose(StrEnum):
     THINNING_PILOTS = "thinning the pilots"
     THINNING_SAMPLE = "thinning the sample"
     STARTS = "starts"
+    CURVATURE = "curvature"
     RESAMPLING = "resampling"
     REHEARSAL = "rehearsal"
 

@@ -6,7 +6,7 @@ import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from oddsocks.core.moves import AdaptiveAxes, Move, RandomWalk, UserMove
 from oddsocks.core.streams import Purpose
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.budget import Failures, Spent
-from oddsocks.loops.particles import Particles, appended
+from oddsocks.loops.particles import Particles, appended, joined
 from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run, caught
@@ -61,6 +61,11 @@ class ChainState:
     counts: Counts = Counts()
     recorded: tuple[Particles, ...] = ()  # the kept draws that differ from the one before
     failures: Failures = field(default_factory=Failures)
+
+    def with_recorded(self, recorded: tuple[Particles, ...]) -> ChainState:
+        return ChainState(
+            self.origin, self.current, self.scales, self.counts, recorded, self.failures
+        )
 
 
 @dataclass(frozen=True)
@@ -121,17 +126,29 @@ def total_counts(chains: Sequence[ChainState]) -> Counts:
 
 def account(spent: Spent, chains: Sequence[ChainState]) -> Spent:
     """`spent`, and what these chains have spent since."""
-    for chain in chains:
-        spent = spent.plus(chain.counts.simulations, chain.failures, chain.origin + MOST_STEPS)
-    return spent
+    return spent.plus(
+        sum(chain.counts.simulations for chain in chains),
+        sum((chain.failures for chain in chains), Failures()),
+        max((chain.origin + MOST_STEPS for chain in chains), default=0),
+    )
 
 
-def first_draws(chain: ChainState, particles: Particles, thin: int) -> np.ndarray:
-    """For each of its recorded `particles`, the first kept draw at which the chain stood there."""
-    draws = (particles.index - chain.origin).astype(np.int64)
+def first_draws(particles: Particles, origin: int | np.ndarray, thin: int) -> np.ndarray:
+    """For each recorded particle, the first kept draw at which its chain stood there."""
+    draws = (particles.index - origin).astype(np.int64)
     if thin > 1:
         draws //= thin
     return draws.clip(min=0, out=draws)  # its start is from an earlier stage
+
+
+def all_draws(chains: Sequence[ChainState], thin: int, length: int) -> Particles:
+    """The first `length` kept draws of each chain in turn, with their repeats."""
+    recorded = joined([block for chain in chains for block in chain.recorded])
+    sizes = [sum(map(len, chain.recorded)) for chain in chains]
+    origins = np.repeat([chain.origin for chain in chains], sizes)
+    firsts = first_draws(recorded, origins, thin).clip(max=length)
+    firsts += np.repeat(range(len(chains)), sizes) * length
+    return recorded[np.repeat(np.arange(len(firsts)), np.diff(firsts, append=len(chains) * length))]
 
 
 def advance(
@@ -155,7 +172,7 @@ def advance(
             stop += -stop % _cycle(run.problem)
         stop = min(stop, stage.steps)
         last = chain.recorded[-1].index[-1] if chain.recorded else math.nan
-        arguments = stage, replace(chain, recorded=()), stop, last
+        arguments = stage, chain.with_recorded(()), stop, last
         return Block(number, stop - chain.counts.steps, _run_block, arguments)
 
     with closing(as_completed(run.workers, next_block, steps_left)) as completions:
@@ -166,7 +183,7 @@ def advance(
             block, outcome = finished
             before, (chain, recorded) = chains[block.label], outcome.value
             blocks = appended(before.recorded, recorded) if len(recorded) else before.recorded
-            chain = replace(chain, recorded=blocks)
+            chain = chain.with_recorded(blocks)
             chains = (*chains[: block.label], chain, *chains[block.label + 1 :])
             steps += outcome.work
             moves += chain.counts.accepted - before.counts.accepted

@@ -24,14 +24,14 @@ LONGEST_STAY, LONGEST_STAY_SHARE = 50, 0.25  # a chain is stuck if it exceeds bo
 EDGE_OF_PRIOR = 36  # in the latent space, where a normal tail holds 1e-280
 
 
-def runs_of(
+def _runs_of(
     states: Sequence[ChainState], thin: int, draws: int
 ) -> tuple[list[Particles], np.ndarray]:
     """The distinct particles of `draws` evenly spread draws a chain, and how many each lasts."""
     length = min(state.counts.steps for state in states) // thin
     blocks, repeats = [], []
     for state in states:
-        firsts = [first_draws(state, block, thin) for block in state.recorded]
+        firsts = [first_draws(block, state.origin, thin) for block in state.recorded]
         ends = [following[0] for following in firsts[1:]] + [length]
         for block, first, end in zip(state.recorded, firsts, ends, strict=True):
             edges = np.append(first, end)
@@ -58,7 +58,7 @@ def chain_result(run: Run, method: str, chains: Chains | None, draws: int) -> Re
         )
     problem, spent = run.problem, chains.total_spent
     length = min(draws, *(state.counts.steps // chains.thin for state in states))
-    blocks, repeats = runs_of(states, chains.thin, length)
+    blocks, repeats = _runs_of(states, chains.thin, length)
     sample = WeightedSample(values_of(problem, blocks), repeats=repeats, chains=len(states))
     counts = total_counts(states)
     about = about_run(problem, method, spent)

@@ -5,30 +5,35 @@
    axes to the draws' covariance (Haario et al. 2001, in the windows of Stan).
 3. Mixture: rounds that fit an independence proposal to the draws, which its jumps then improve.
 
+With many parameters, the first windows and the last end with a trial of Laplace's approximation. If
+the chains can jump by it, it is the proposal, and the warm-up is over. If not, it still gives the
+next window its axes. With very many parameters there are no rounds.
+
 With a proposal of the user's own, a plain burn-in takes the place of 2 and 3.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from oddsocks.adaptation import warmup
+from oddsocks.adaptation import laplace, warmup
 from oddsocks.core.streams import Purpose, generator
 from oddsocks.loops.accepted import Accepted, StoppingRule
 from oddsocks.loops.budget import Spent
-from oddsocks.loops.chains import ChainTarget, Moves, total_counts
+from oddsocks.loops.chains import ChainTarget, Moves, all_draws, total_counts
 from oddsocks.loops.importance import ImportanceStage, accept_reject
-from oddsocks.loops.particles import Particles, joined, unscored
+from oddsocks.loops.particles import Particles, unscored
 from oddsocks.loops.proposal import log_prior
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import Method, NoDraws, Result, Steps
-from oddsocks.methods.chain_results import chain_result, runs_of
+from oddsocks.methods.chain_results import chain_result
 from oddsocks.methods.chain_settings import ChainSettings
 from oddsocks.methods.chains import Chains, Phase, sample, warm_up, warm_up_is_late
+from oddsocks.methods.laplace_trial import Trial, laplace_trial
 
 SEARCH = 200  # draws from the prior
 SEARCH_FOR_A_CHAIN = 20
@@ -50,13 +55,21 @@ SETTLED_CHANGE = 2.5  # the most that the last window may have changed a varianc
 STILL_CLIMBING = (1, 0.1)  # from one window to the next
 STRANDED = (20, 2)  # below the best chain
 
+MANY_DIMENSIONS = 10  # with fewer, rounds cost little, and find a better proposal than Laplace's
+LAPLACE_WINDOWS = 3
+
 MOST_ROUNDS = 6
 ROUND_GROWTH = 1.4
+FAST_ROUND_GROWTH = 1.9  # in many dimensions, where a proposal needs far more draws than axes do
+ROUND_THIN = 10  # steps, unless a sweep has fewer
+ROUND_DRAWS = 40_000  # beyond which a round is thinned more
+MOST_ROUND_DIMENSIONS = 100  # a proposal takes d^2 draws to fit, and each costs d^2
 FIXED_ROUNDS = 2  # in a warm-up whose length the user gave
 FIXED_ROUND_SHARE = 0.2
 FEWEST_ROUND_SWEEPS = 4
 ROUND_INDEPENDENCE_SHARE = 0.5  # of the steps, so that both kinds of move can be judged
 GOOD_ACCEPTANCE = (0.75, 0.6)  # of the independence proposals: in the first round, and later
+LEAST_PROGRESS = 0.04  # in that acceptance, for each round after the first, or more are in vain
 
 BURN_IN = 1000
 BURN_IN_SHARE = 0.1  # of the steps, if that is more
@@ -108,15 +121,15 @@ class Metropolis(Method[MetropolisState]):
         while (chains := state.chains) and chains.phase != Phase.SAMPLING:
             steps = self._length(state, chains)
             tuning = chains.phase == Phase.AXES
-            sweep = min(run.problem.space.dimensions, max(steps, 1))
-            for chains in warm_up(run, chains, steps, thin=sweep, tuning=tuning):
+            thin = _thinning(chains, steps)
+            for chains in warm_up(run, chains, steps, thin=thin, tuning=tuning):
                 yield replace(state, chains=chains)
             if chains.phase == Phase.BURN_IN or warm_up_is_late(run) or not steps:
                 state = replace(state, chains=self._begin_sampling(chains))
             elif chains.phase == Phase.AXES:
-                state = self._after_window(run, state, chains, _trace(run, chains, sweep))
+                state = yield from self._end_window(run, replace(state, chains=chains), thin)
             else:
-                state = self._after_round(run, state, chains, _trace(run, chains, sweep))
+                state = self._after_round(run, state, chains, _trace(run, chains, thin))
             yield state
 
         assert chains is not None
@@ -173,7 +186,8 @@ class Metropolis(Method[MetropolisState]):
         if steps is not None:
             return int(FIXED_ROUND_SHARE * steps)
         last_window = windows[state.windows_done - 1]
-        return int(last_window * ROUND_GROWTH**state.rounds_done)
+        many = len(chains.moves.axes) >= MANY_DIMENSIONS
+        return int(last_window * (FAST_ROUND_GROWTH if many else ROUND_GROWTH) ** state.rounds_done)
 
     # The updates
 
@@ -190,9 +204,44 @@ class Metropolis(Method[MetropolisState]):
         order = np.concatenate([best, np.delete(np.arange(len(found)), best)])
         return self.started_at(run, state.total_spent, found[np.resize(order, count)])
 
+    def _end_window(
+        self, run: Run, before: MetropolisState, thin: int
+    ) -> Generator[MetropolisState, None, MetropolisState]:
+        """Returns the next state. Until then it yields `before`, from which it can begin again."""
+        assert before.chains is not None
+        trace = _trace(run, before.chains, thin)
+        state, latent, settled = self._after_window(before, before.chains, trace)
+        chains = state.chains
+        assert chains is not None
+        last = settled or state.windows_done >= len(self._window_lengths(chains))
+        if (plan := self._plan_trial(state, trace, last)) is not None:
+            trial = chains
+            for trial in laplace_trial(run, chains, plan):  # noqa: B007
+                yield before
+            if plan.is_passed_by(trial):
+                return replace(state, chains=self._begin_sampling(trial.with_tuned_share()))
+            moves = chains.moves if last else Moves(trial.moves.axes)
+            chains = replace(trial.next_stage(Phase.AXES), moves=moves)
+            state = replace(state, chains=chains)
+        return self._next_round(run, state, chains, latent) if last else state
+
+    def _plan_trial(self, state: MetropolisState, trace: Trace, last: bool) -> Trial | None:
+        late = _after_transient(trace.latent)
+        dimensions = late.shape[2]
+        given = math.inf if self.settings.warmup is None else self.settings.warmup
+        too_dear = laplace.stencil_size(dimensions) > given * self.settings.chains
+        if dimensions < MANY_DIMENSIONS or too_dear:
+            return None
+        if last:
+            return Trial.at_mean(late.mean(axis=(0, 1)), final=dimensions > MOST_ROUND_DIMENSIONS)
+        if state.windows_done <= LAPLACE_WINDOWS:
+            return Trial.toward_mode(late[trace.log_densities.argmax()].mean(axis=0))
+        return None
+
     def _after_window(
-        self, run: Run, state: MetropolisState, chains: Chains, trace: Trace
-    ) -> MetropolisState:
+        self, state: MetropolisState, chains: Chains, trace: Trace
+    ) -> tuple[MetropolisState, np.ndarray, bool]:
+        """With new axes. Also the draws of the chains that go on, and whether they have settled."""
         windows = state.windows_done + 1
         dimensions = len(chains.moves.axes)
         sources = np.arange(len(chains.states))
@@ -211,9 +260,7 @@ class Metropolis(Method[MetropolisState]):
         chains = chains.next_stage(Phase.AXES, list(sources), np.full(dimensions, warmup.STRIDE))
         chains = replace(chains, moves=Moves(axes))
         state = replace(state, chains=chains, windows_done=windows, log_density=log_density)
-        if settled or windows >= len(self._window_lengths(chains)):
-            return self._next_round(run, state, chains, latent)
-        return state
+        return state, latent, settled
 
     def _after_round(
         self, run: Run, state: MetropolisState, chains: Chains, trace: Trace
@@ -221,8 +268,10 @@ class Metropolis(Method[MetropolisState]):
         counts = total_counts(chains.states)
         chains = chains.with_tuned_share()
         if self.settings.warmup is None:
-            enough = GOOD_ACCEPTANCE[min(state.rounds_done, 1)] * counts.independence_proposed
-            over = counts.independence_accepted > enough or state.rounds_done + 1 >= MOST_ROUNDS
+            acceptance = counts.independence_accepted / max(counts.independence_proposed, 1)
+            good = acceptance > GOOD_ACCEPTANCE[min(state.rounds_done, 1)]
+            in_vain = acceptance < LEAST_PROGRESS * state.rounds_done
+            over = good or in_vain or state.rounds_done + 1 >= MOST_ROUNDS
         else:
             over = state.rounds_done + 1 >= FIXED_ROUNDS
         if over:
@@ -235,11 +284,13 @@ class Metropolis(Method[MetropolisState]):
         self, run: Run, state: MetropolisState, chains: Chains, latent: np.ndarray
     ) -> MetropolisState:
         following = chains.next_stage(Phase.MIXTURE)
-        if self._length(state, following) < FEWEST_ROUND_SWEEPS * latent.shape[2]:
+        dimensions = latent.shape[2]
+        too_short = self._length(state, following) < FEWEST_ROUND_SWEEPS * dimensions
+        if too_short or dimensions > MOST_ROUND_DIMENSIONS:
             return replace(state, chains=self._begin_sampling(chains))
         rng = generator(run.problem.seed, Purpose.CLUSTERING, state.rounds_done)
         late = _after_transient(latent)
-        proposal = warmup.independence_proposal(run.problem.space, late, rng)
+        proposal = warmup.independence_proposal(run.problem.space, chains.moves.axes, late, rng)
         moves = Moves(chains.moves.axes, proposal, ROUND_INDEPENDENCE_SHARE)
         return replace(state, chains=replace(following, moves=moves))
 
@@ -268,6 +319,14 @@ def _search(run: Run, search: Accepted, explorers: int) -> Iterator[Accepted]:
             return
 
 
+def _thinning(chains: Chains, steps: int) -> int:
+    """The steps between the draws that a stage keeps: a sweep, or fewer where the chains jump."""
+    sweep = min(len(chains.moves.axes), max(steps, 1))
+    if chains.phase != Phase.MIXTURE:
+        return sweep
+    return min(sweep, max(ROUND_THIN, steps * len(chains.states) // ROUND_DRAWS))
+
+
 def _scored(run: Run, thetas: np.ndarray) -> Particles:
     """The user's starts."""
     problem = run.problem
@@ -288,8 +347,7 @@ class Trace:
 
 def _trace(run: Run, chains: Chains, thin: int) -> Trace:
     length = chains.states[0].counts.steps // thin
-    blocks, repeats = runs_of(chains.states, thin, length)
-    draws = joined(blocks)[np.repeat(np.arange(len(repeats)), repeats)]
+    draws = all_draws(chains.states, thin, length)
     log_likelihoods = -draws.distance.clip(max=1e300)  # finite, so that they can be averaged
     log_densities = log_prior(run.problem.space, draws.latent) + log_likelihoods
     log_densities = log_densities.reshape(-1, length)

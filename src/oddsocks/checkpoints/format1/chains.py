@@ -13,11 +13,10 @@ from oddsocks.checkpoints.format1.journal import Journal, Walk, spent_on
 from oddsocks.checkpoints.format1.pilots import measured_pilots, migrated_pilots
 from oddsocks.core.streams import Purpose, generator
 from oddsocks.distances.target import Target
-from oddsocks.loops.chains import MOST_STEPS, ChainTarget, Moves, total_counts
+from oddsocks.loops.chains import MOST_STEPS, ChainTarget, Moves, all_draws, total_counts
 from oddsocks.loops.particles import joined
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import Result
-from oddsocks.methods.chain_results import runs_of
 from oddsocks.methods.chains import Chains, Phase
 from oddsocks.methods.mcmc import Mcmc, McmcState, fitted_moves
 from oddsocks.methods.metropolis import Metropolis, MetropolisState
@@ -90,13 +89,13 @@ def _with_moves_from(run: Run, chains: Chains, warm_up: Walk) -> Chains:
     length = min(chain.counts.steps for chain in warm_up.chains) // space.dimensions
     if length < FEWEST_SWEEPS:
         return chains
-    blocks, repeats = runs_of(warm_up.chains, space.dimensions, length)
-    points = np.repeat(joined(blocks).latent, repeats, axis=0)
+    points = all_draws(warm_up.chains, space.dimensions, length).latent
     latent = points.reshape(count, length, -1)
     axes = warmup.sample_axes(space, points, np.ones(len(points)))
     axes = warmup.reshaped_axes(axes, np.full((1, space.dimensions), warmup.STRIDE), latent)
     rng = generator(run.problem.seed, Purpose.CLUSTERING)
-    return _with_moves(chains, Moves(axes, warmup.independence_proposal(space, latent, rng)))
+    proposal = warmup.independence_proposal(space, axes, latent, rng)
+    return _with_moves(chains, Moves(axes, proposal))
 
 
 def _as_they_stand(run: Run, journal: Journal, target: ChainTarget) -> Chains:
