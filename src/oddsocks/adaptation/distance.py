@@ -12,7 +12,9 @@ sizes, on the order statistics of a sample, and against slices of the parameters
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +42,7 @@ AMPLE = 25  # times the rows wanted
 MOST_ROWS = 20_000
 MOST_NUMBERS = 2**22
 MOST_CROSSED = 4  # parameters whose products are targets. With more, only their squares are
+MOST_SQUARED = 100  # beyond which the squares would add more noise than signal
 LARGEST_SIGNAL = 0.9999  # rho^2
 RIDGES = np.geomspace(1e-6, 1e4, 21)
 TYPICAL = 4  # the observation's mean squared z-score, among the simulations' principal components
@@ -47,6 +50,8 @@ TYPICAL = 4  # the observation's mean squared z-score, among the simulations' pr
 
 def moment_targets(points: np.ndarray) -> np.ndarray:
     """What a distance should tell of parameters: where they lie, and how they spread."""
+    if points.shape[1] > MOST_SQUARED:
+        return points
     white = whitened(points)
     count = white.shape[1]
     left, right = np.triu_indices(count) if count <= MOST_CROSSED else np.diag_indices(count)
@@ -55,22 +60,22 @@ def moment_targets(points: np.ndarray) -> np.ndarray:
 
 def learn_for_parameters(metric: Metric, summaries: np.ndarray, points: np.ndarray) -> Scaling:
     """From a row of `summaries` and a latent point for each simulation."""
-    smooth = _best_for(metric, summaries, moment_targets(points))
+    designs = _designs(metric, summaries)
+    finest = next(designs)
+    smooth = _best_of(chain([finest], designs), moment_targets(points))
     count, dimensions = points.shape
     if not 0 < dimensions <= MOST_SLICED or count < ROWS_FOR_A_SLICE * SLICES * dimensions:
         return smooth.scaling
     edges = np.quantile(points, np.arange(1, SLICES) / SLICES, axis=0)
-    slices = (points[:, None] > edges).reshape(count, -1).astype(float)
-    sliced = next(
-        _regressions(metric, _with_observed(metric, summaries), whitened(slices), sorts=False)
-    )
+    slices = (points[:, None] > edges).reshape(count, -1)
+    sliced = _best_of([finest], slices)
     clears = sliced.information > SLICING_HURDLE * smooth.information + 1
     return sliced.scaling if clears else smooth.scaling
 
 
 def learn_distance(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -> Scaling:
     """From a row of `summaries` and one of any `targets` for each simulation."""
-    return _best_for(metric, summaries, targets).scaling
+    return _best_of(_designs(metric, summaries), targets).scaling
 
 
 def learn_from_prior(
@@ -111,12 +116,16 @@ def rows_wanted(metric: Metric) -> int:
 
 def whitened(rows: np.ndarray) -> np.ndarray:
     """With unit covariance, and without the directions that do not vary."""
-    rows = rows - rows[0]  # a constant column then has no rounding error
-    centred = rows - rows.mean(axis=0)
-    standard = centred / (centred.std(axis=0) + 1e-300)
-    variances, axes = np.linalg.eigh(standard.T @ standard / len(rows))
+    centred, whitening = _centred_and_whitening(rows)
+    return centred @ whitening
+
+
+def _centred_and_whitening(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    centred = np.subtract(rows, rows[0], dtype=float)  # a constant column has no rounding error
+    centred -= centred.mean(axis=0)
+    inverse_sd, variances, axes = _principal_components(centred, least_sd=0)
     varying = variances > 1e-12
-    return standard @ (axes[:, varying] / np.sqrt(variances[varying]))
+    return centred, inverse_sd[:, None] * axes[:, varying] / np.sqrt(variances[varying])
 
 
 class _Regression(NamedTuple):
@@ -124,26 +133,73 @@ class _Regression(NamedTuple):
     scaling: Scaling
 
 
-def _with_observed(metric: Metric, summaries: np.ndarray) -> np.ndarray:
-    """The observed summaries are the first row, and gaps are 0."""
-    return np.where(metric.present, np.vstack([metric.observed, summaries]), 0)
+class _Design(NamedTuple):
+    """One reading of the summaries, ready to be correlated with any targets."""
+
+    scaling: Scaling  # without its directions
+    centred: np.ndarray  # the features of each simulation
+    whitening: np.ndarray  # of those, with a ridge
+    freedom: float
+    bonus: float  # added to its information
+
+    @classmethod
+    def of(cls, scaling: Scaling, rows: np.ndarray, bonus: float) -> _Design:
+        """The first of the `rows` of features is the observed one. They are centred in place."""
+        rows -= rows[1:].mean(axis=0)
+        observed, centred = rows[0], rows[1:]
+        inverse_sd, variances, axes = _principal_components(centred, least_sd=1e-9)
+        variances = variances.clip(min=0)
+        ridge = _ridge(variances, observed * inverse_sd @ axes)
+        whitening = inverse_sd[:, None] * axes / np.sqrt(variances + ridge)
+        return cls(scaling, centred, whitening, (variances / (variances + ridge)).sum(), bonus)
+
+    def correlate(self, targets: np.ndarray, whitening: np.ndarray) -> _Regression:
+        """With a weighted row for each direction that correlates more than noise would.
+
+        The `targets` are centred, and `whitening` is theirs.
+        """
+        count = len(targets)
+        cross = self.whitening.T @ (self.centred.T @ targets) @ whitening / count
+        directions, correlations, _ = np.linalg.svd(cross, full_matrices=False)
+        # The largest squared correlation that noise alone would give (Marchenko and Pastur 1967).
+        noise = (math.sqrt(self.freedom) + math.sqrt(cross.shape[1])) ** 2 / count
+        signal = np.minimum(correlations**2 - noise, LARGEST_SIGNAL)
+        directions, signal = directions[:, signal > 0], signal[signal > 0]
+        weighted = self.whitening @ directions * np.sqrt(signal / (1 - signal))
+        gains = -np.log1p(-np.minimum(correlations**2, LARGEST_SIGNAL)) - 2 * self.freedom / count
+        assert self.scaling.projection is not None
+        projection = replace(self.scaling.projection, directions=np.ascontiguousarray(weighted.T))
+        scaling = replace(self.scaling, projection=projection)
+        return _Regression(gains[: len(signal)].sum() + self.bonus, scaling)
 
 
-def _best_for(metric: Metric, summaries: np.ndarray, targets: np.ndarray) -> _Regression:
-    rows, white = _with_observed(metric, summaries), whitened(targets)
-    fits = list(_regressions(metric, rows, white, sorts=False))
-    if (samples := as_samples(rows[:, metric.present])) is not None:
-        rows[:, metric.present] = samples
-        bonus = SORTING_BONUS if len(rows) > FEWEST_ROWS else 0  # fewer could not show a loss
-        for information, scaling in _regressions(metric, rows, white, sorts=True):
-            fits.append(_Regression(information + bonus, scaling))
+def _principal_components(
+    centred: np.ndarray, least_sd: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """1 / sd of each column, or 0 if it hardly varies. Then their correlations' eigensystem."""
+    covariance = centred.T @ centred / len(centred)
+    sd = np.sqrt(covariance.diagonal())
+    inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=sd > least_sd)
+    return inverse_sd, *np.linalg.eigh(covariance * inverse_sd * inverse_sd[:, None])
+
+
+def _best_of(designs: Iterable[_Design], targets: np.ndarray) -> _Regression:
+    centred, whitening = _centred_and_whitening(targets)
+    fits = [design.correlate(centred, whitening) for design in designs]
     return max(fits, key=lambda fit: fit.information)
 
 
-def _regressions(
-    metric: Metric, rows: np.ndarray, targets: np.ndarray, sorts: bool
-) -> Iterator[_Regression]:
-    """One for each grouping of the summaries, the finest first."""
+def _designs(metric: Metric, summaries: np.ndarray) -> Iterator[_Design]:
+    """The summaries as they come, the finest grouping first, and then in order if a sample."""
+    rows = np.where(metric.present, np.vstack([metric.observed, summaries]), 0)
+    yield from _groupings(metric, rows, sorts=False)
+    if (samples := as_samples(rows[:, metric.present])) is not None:
+        rows[:, metric.present] = samples
+        yield from _groupings(metric, rows, sorts=True)
+
+
+def _groupings(metric: Metric, rows: np.ndarray, sorts: bool) -> Iterator[_Design]:
+    """The observed summaries are the first of the `rows`, and gaps are 0."""
     assert metric.norm is not None
     if sorts:  # on one scale, their sums are the sample's own moments
         pooled = centre_and_scale(rows[:, metric.present].reshape(-1, 1, order="F"))
@@ -152,38 +208,11 @@ def _regressions(
         centre, scale = centre_and_scale(rows)
     inverse_scale = metric.present / scale
     floor = FLOOR / math.sqrt(metric.present.sum())
-    for groups, features in feature_sets(np.arcsinh((rows - centre) * inverse_scale), len(targets)):
-        information, directions = _correlate(features, targets)
-        projection = Projection(metric.norm, sorts, centre, groups, directions, floor)
-        yield _Regression(information, Scaling(inverse_scale, None, projection))
-
-
-def _correlate(rows: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
-    """The information, and a weighted row for each direction that correlates more than noise would.
-
-    The first of the `rows` of features is the observed one.
-    """
-    observed, features = rows[0], rows[1:]
-    count = len(features)
-    mean, sd = features.mean(axis=0), features.std(axis=0)
-    inverse_sd = np.divide(1, sd, out=np.zeros_like(sd), where=sd > 1e-9)
-    standard = (features - mean) * inverse_sd
-    variances, axes = np.linalg.eigh(standard.T @ standard / count)
-    variances = variances.clip(min=0)
-    ridge = _ridge(variances, (observed - mean) * inverse_sd @ axes)
-    whitening = axes / np.sqrt(variances + ridge)
-
-    cross = whitening.T @ (standard.T @ targets) / count
-    directions, correlations, _ = np.linalg.svd(cross, full_matrices=False)
-    # The largest squared correlation that noise alone would give (Marchenko and Pastur 1967).
-    freedom = (variances / (variances + ridge)).sum()
-    noise = (math.sqrt(freedom) + math.sqrt(targets.shape[1])) ** 2 / count
-    signal = np.minimum(correlations**2 - noise, LARGEST_SIGNAL)
-    directions, signal = directions[:, signal > 0], signal[signal > 0]
-    weighted = whitening @ directions * np.sqrt(signal / (1 - signal))
-    gains = -np.log1p(-np.minimum(correlations**2, LARGEST_SIGNAL)) - 2 * freedom / count
-    information = gains[: len(signal)].sum()
-    return (information, np.ascontiguousarray(weighted.T * inverse_sd))
+    bonus = SORTING_BONUS if sorts and len(rows) > FEWEST_ROWS else 0  # fewer could not show a loss
+    scores = np.arcsinh((rows - centre) * inverse_scale)
+    for groups, features in feature_sets(scores, len(rows) - 1):
+        projection = Projection(metric.norm, sorts, centre, groups, np.empty((0, 0)), floor)
+        yield _Design.of(Scaling(inverse_scale, None, projection), features, bonus)
 
 
 def _ridge(variances: np.ndarray, observed: np.ndarray) -> float:

@@ -45,11 +45,12 @@ class Population:
     tries: float
 
     @classmethod
-    def of(cls, space: Space, batch: Batch) -> Population:
-        log_ratios = batch.proposal.log_ratios(space, batch.particles.latent)
-        log_exposure = math.log(batch.tries) + log_ratios
-        log_survival = np.zeros(len(batch.particles))
-        return cls(batch.particles, log_exposure, log_survival, batch.proposal, batch.tries)
+    def of(cls, space: Space, *batches: Batch) -> Population:
+        particles = joined([batch.particles for batch in batches])
+        tries = sum(batch.tries for batch in batches)
+        mixture = blend((batch.tries / tries, batch.proposal) for batch in batches)
+        log_exposure = math.log(tries) + mixture.log_ratios(space, particles.latent)
+        return cls(particles, log_exposure, np.zeros(len(particles)), mixture, tries)
 
     def __len__(self) -> int:
         return len(self.particles)
@@ -94,13 +95,18 @@ class Population:
         scores are of the latent point, where no prior has heavy tails.
         """
         weights = self.weights(kernel, tolerance)
-        squares = self.squared_scores(weights).sum(axis=1) / max(self.particles.dimensions, 1)
-        return weights * (1 + squares) ** power
+        counted, squares, precisions = self.squared_deviations(weights)
+        scores = (squares @ precisions).clip(max=1e100) / max(self.particles.dimensions, 1)
+        weights[counted] *= (1 + scores) ** power
+        return weights
 
-    def squared_scores(self, weights: np.ndarray) -> np.ndarray:
-        latent = self.particles.latent
-        squares = (latent - weights @ latent) ** 2
-        return (squares / (weights @ squares + 1e-100)).clip(max=1e100)
+    def squared_deviations(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The particles that have weight, their squared latent deviations, and 1 / variance."""
+        counted = np.flatnonzero(weights)
+        squares, weights = self.particles.latent_of(counted), weights[counted]
+        squares -= weights @ squares
+        squares *= squares
+        return counted, squares, 1 / (weights @ squares + 1e-100)
 
     def bound(self, kernel: Kernel, tolerance: float) -> float:
         """The distance beyond which a particle has no weight, here or at any smaller tolerance."""

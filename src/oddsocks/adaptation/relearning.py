@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from oddsocks.adaptation.population import Batch, Population, pooled
+from oddsocks.adaptation.population import Batch, Population
 from oddsocks.adaptation.tolerances import RUNG, firmness, log_mass, widest_below
 from oddsocks.core.kernel import Kernel
 from oddsocks.core.prior import Space
+from oddsocks.distances.metric import Metric
 from oddsocks.distances.scaling import Scaling
-from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import Proposal, log_prior
 
 FAR = 0.12  # the share of the recent simulations that a distance is not learned from
@@ -25,14 +24,9 @@ def near_proposal(space: Space, proposal: Proposal, latent: np.ndarray) -> np.nd
     return log_densities >= np.quantile(log_densities, FAR)
 
 
-def remeasured(problem: Problem, batches: Sequence[Batch], scaling: Scaling) -> Population:
-    population = None
-    for batch in batches:
-        distances = problem.abc_metric.distances(batch.particles.summaries, scaling)
-        batch = replace(batch, particles=batch.particles.with_distances(distances))
-        population = pooled(problem.space, population, batch)
-    assert population is not None
-    return population
+def remeasured(metric: Metric, batch: Batch, scaling: Scaling) -> Batch:
+    distances = metric.distances(batch.particles.summaries, scaling)
+    return replace(batch, particles=batch.particles.with_distances(distances))
 
 
 def matching_tolerance(population: Population, kernel: Kernel, mass: float, firm: float) -> float:

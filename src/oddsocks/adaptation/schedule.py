@@ -14,6 +14,7 @@ FIRM, FIRM_SHARE = 100, 0.01
 FEWEST_SIMULATIONS = 30  # in a batch, whatever the budget
 LEAST_FIRM = 15
 FIRM_FOR_A_DIMENSION = 10
+MOST_FIRM = 1000  # well within the particles that a pool keeps, or no tolerance would ever be firm
 BATCH_GROWTH = 0.15  # of what has been spent
 BATCH_SECONDS_SHARE = 0.05
 OVERFULL = 4  # a batch may bring this many times the particles that will be kept
@@ -38,7 +39,7 @@ class Schedule:
     @property
     def least_firmness(self) -> float:
         """The effective size that the stakes must have at a tolerance, before it is taken."""
-        wanted = max(FIRM, FIRM_FOR_A_DIMENSION * self.dimensions)
+        wanted = min(max(FIRM, FIRM_FOR_A_DIMENSION * self.dimensions), MOST_FIRM)
         return min(wanted, max(FIRM_SHARE * self.total, LEAST_FIRM))
 
 

@@ -116,7 +116,8 @@ def efficiency(
         if log_mean == -math.inf:
             return 0.0
         kish = math.exp(min(2 * log_mean - log_mean_square, 0))
-        far_out = normalised(log_squares) @ population.squared_scores(normalised(log_weights))
+        counted, squares, precisions = population.squared_deviations(normalised(log_weights))
+        far_out = normalised(log_squares)[counted] @ squares * precisions
         return kish / (far_out / DELTA_ALLOWANCE).max(initial=1)
 
     return at

@@ -30,7 +30,8 @@ def feature_sets(scores: np.ndarray, rows: int) -> Iterator[tuple[np.ndarray, np
     while True:
         merged = np.arange(sums[0].shape[1]) * count // sums[0].shape[1]
         starts = np.flatnonzero(np.diff(merged, prepend=-1))
-        groups, sums = merged[groups], [np.add.reduceat(part, starts, axis=1) for part in sums]
+        if count < len(merged):
+            groups, sums = merged[groups], [np.add.reduceat(part, starts, axis=1) for part in sums]
         yield groups, np.column_stack([*sums, *products])
         if count == 1:
             return

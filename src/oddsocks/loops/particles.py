@@ -52,6 +52,11 @@ class Particles:
         start = Field.THETA + self.width
         return np.ascontiguousarray(self.rows[:, start : start + self.dimensions])
 
+    def latent_of(self, chosen: np.ndarray) -> np.ndarray:
+        """A copy of those rows of `latent`, without one of the rest."""
+        start = Field.THETA + self.width
+        return self.rows[chosen, start : start + self.dimensions]
+
     @property
     def summaries(self) -> np.ndarray:
         """No columns if they were not kept."""

@@ -107,7 +107,8 @@ class Contender:
         """All the recent particles, under this distance."""
         problem = self.run.problem
         if self.simulates:
-            return remeasured(problem, self.recent, scaling)
+            recent = [remeasured(problem.abc_metric, batch, scaling) for batch in self.recent]
+            return Population.of(problem.space, *recent)
         rows = joined([batch.particles for batch in self.recent])
         rows = rows.with_distances(problem.abc_metric.distances(rows.summaries, scaling))
         count = sum(batch.simulations for batch in self.recent)

@@ -10,7 +10,7 @@ import numpy as np
 
 from oddsocks.adaptation import importance_proposal
 from oddsocks.adaptation.distance import ample_rows, learn_for_parameters
-from oddsocks.adaptation.population import Batch, pooled
+from oddsocks.adaptation.population import Batch, Population, pooled
 from oddsocks.adaptation.relearning import matching_tolerance, near_proposal, remeasured
 from oddsocks.adaptation.tolerances import (
     efficiency,
@@ -54,7 +54,7 @@ def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilo
     if pilots.proposal.gaussians:
         near = near_proposal(run.problem.space, pilots.proposal, latent)
         # Far points that the distance lets in are what it has most to learn from.
-        distances = metric.distances(summaries, pilots.scaling)
+        distances = np.concatenate([batch.particles.distance for batch in recent])
         near |= distances < np.median(distances)
         summaries, latent = summaries[near], latent[near]
     scaling = learn_for_parameters(metric, summaries, latent)
@@ -65,7 +65,8 @@ def relearn_distance(run: Run, goal: Goal, pilots: Pilots, batch: Batch) -> Pilo
 
 def _with_distance(run: Run, goal: Goal, pilots: Pilots, scaling: Scaling) -> Pilots:
     """The recent batches under `scaling`, at a tolerance that accepts as much of the prior."""
-    population = remeasured(run.problem, pilots.recent, scaling)
+    recent = tuple(remeasured(run.problem.abc_metric, batch, scaling) for batch in pilots.recent)
+    population = Population.of(run.problem.space, *recent)
     tolerance = math.inf
     if pilots.tolerance < math.inf:
         mass = log_mass(pilots.pool, goal.kernel, pilots.tolerance)
@@ -74,6 +75,7 @@ def _with_distance(run: Run, goal: Goal, pilots: Pilots, scaling: Scaling) -> Pi
     return replace(
         pilots,
         scaling=scaling,
+        recent=recent,
         tolerance=tolerance,
         population=population.within(goal.kernel, tolerance),
         closest=float(population.particles.distance.min(initial=math.inf)),
