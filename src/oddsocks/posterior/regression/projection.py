@@ -57,7 +57,8 @@ class _Projector:
         units = np.sqrt(variances.clip(min=NORMAL_SQUARE_VARIANCE))
         squares /= units
         self.summaries = len(origin)
-        self.features = np.hstack([scores, squares])
+        # Single precision halves the time, and its rounding is far below any regression's noise.
+        self.features = np.hstack([scores, squares], dtype=np.float32)
         self.origin = np.append(origin, (origin**2 - 1) / units)
 
         middles = weights.cumsum() - weights / 2
@@ -76,7 +77,9 @@ class _Projector:
     def offsets(self, values: np.ndarray, recipe: Recipe) -> np.ndarray:
         slopes, _ = self._fit(values, recipe)
         used = len(slopes)
-        return (self.features[:, :used] @ slopes - self.origin[:used] @ slopes)[self.held_out]
+        return (_product(self.features[:, :used], slopes) - self.origin[:used] @ slopes)[
+            self.held_out
+        ]
 
     def _fit(self, values: np.ndarray, recipe: Recipe) -> tuple[np.ndarray, float]:
         """Each fold's slopes, with the number of components that has the least held-out error."""
@@ -86,43 +89,55 @@ class _Projector:
         target, _ = standardised(values[:, None], self.weights)
         best = np.zeros((features.shape[1], FOLDS))
         errors: list[float] = []
-        if target.size:
-            for slopes, residuals in _components(features, target, self.training, recipe.screened):
-                errors.append(self.weights @ residuals[self.held_out] ** 2)
-                if errors[-1] == min(errors):
-                    best = slopes
-                if len(errors) - np.argmin(errors) > PATIENCE:
-                    break
+        if not target.size:
+            return best, math.inf
+        used = np.ones(best.shape, bool)
+        if recipe.screened:
+            used = self._screen(features, target)
+        read = used.any(axis=1)
+        if not read.all():
+            features, used = features[:, read], used[read]
+        for slopes, residuals in _components(features, target, self.training, used):
+            errors.append(self.weights @ residuals[self.held_out] ** 2)
+            if errors[-1] == min(errors):
+                best[read] = slopes
+            if len(errors) - np.argmin(errors) > PATIENCE:
+                break
         return best, min(errors, default=math.inf)
+
+    def _screen(self, features: np.ndarray, target: np.ndarray) -> np.ndarray:
+        """For each fold, those that correlate more than chance would make any of so many."""
+        chance = np.sqrt(2 * np.log(features.shape[1] + 1) / effective_size(self.training[:, 0]))
+        residuals = target - target.T @ self.training
+        return abs(_product(features.T, self.training * residuals)) > chance
 
 
 def _components(
-    scores: np.ndarray, target: np.ndarray, training: np.ndarray, screened: bool
+    scores: np.ndarray, target: np.ndarray, training: np.ndarray, used: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each fold's slopes and residuals, with one more component at a time.
 
-    These are the steps of conjugate gradients on the normal equations.
+    These are the steps of conjugate gradients on the normal equations. `used` says which
+    `scores` each fold may read.
     """
     residuals = target - target.T @ training
-    gradient = scores.T @ (training * residuals)
-    used = np.ones(gradient.shape, bool)
-    if screened:
-        # The largest correlation that chance gives among so many summaries.
-        chance = np.sqrt(2 * np.log(scores.shape[1] + 1) / effective_size(training[:, 0]))
-        used = abs(gradient) > chance
-    gradient *= used
+    gradient = used * _product(scores.T, training * residuals)
     direction = gradient
     slopes = np.zeros(gradient.shape)
-    for _ in range(min(MOST_COMPONENTS, used.sum(axis=0).max())):
-        component = scores @ direction
+    for _ in range(min(MOST_COMPONENTS, used.sum(axis=0).max(initial=0))):
+        component = _product(scores, direction)
         component -= (training * component).sum(axis=0)
         length = (gradient**2).sum(axis=0)
         step = _ratio(length, (training * component**2).sum(axis=0))
         slopes = slopes + step * direction
         residuals = residuals - step * component
         yield slopes, residuals
-        gradient = used * (scores.T @ (training * residuals))
+        gradient = used * _product(scores.T, training * residuals)
         direction = gradient + _ratio((gradient**2).sum(axis=0), length) * direction
+
+
+def _product(scores: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return (scores @ columns.astype(scores.dtype)).astype(float)
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
