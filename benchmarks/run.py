@@ -30,6 +30,7 @@ TOPICS = (
     "battery",
     "amortised",
     "model_choice",
+    "scaling",
     "long_runs",
     "footprint",
     "networks",
