@@ -216,7 +216,8 @@ def _among(noise, count, simulate, observed, prior, epsilon, seed):
     def padded(rng, x):
         return np.c_[simulate(rng, x), noise.rvs((len(x), count), random_state=rng)]
 
-    observed = np.append(observed, noise.rvs(count, random_state=seed))
+    # `adjust` rightly refuses an observation that lies beyond all 2,000 simulations.
+    observed = np.append(observed, noise.rvs(count, random_state=seed).clip(*noise.interval(0.999)))
     fit = sampler(padded, observed, {"x": prior}, seed)
     return fit.rejection(2000, epsilon=[epsilon] + [1e30] * count)
 
