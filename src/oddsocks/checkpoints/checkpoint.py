@@ -227,5 +227,5 @@ def _check_chains(method: Method[Any], state: Any) -> None:
         raise ValueError("a chain is missing")
     for chain in chains.states:
         has_draws = chains.phase == Phase.SAMPLING and chain.counts.steps >= chains.thin
-        if has_draws and first_draws(chain, chain.recorded[0], chains.thin)[0] != 0:
+        if has_draws and first_draws(chain.recorded[0], chain.origin, chains.thin)[0] != 0:
             raise ValueError("a chain's first draws are missing")
