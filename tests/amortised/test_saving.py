@@ -166,6 +166,8 @@ def test_an_outbreaks_dates_survive(tmp_path):
     cases = model.simulate(beta=0.6, gamma=0.2, seed=1)
     for copy in network, od.load(tmp_path / "network"), pickle.loads(pickle.dumps(network)):
         assert_same(copy(pd.Series(cases, days)[::-1], seed=1), network(cases, seed=1))
+    post = od.load(tmp_path / "network", model=model)(cases, 20, seed=1)
+    assert post.forecast(days + pd.Timedelta(days=5)).shape == (20, 5)
 
 
 def test_any_change_to_a_file_is_noticed(tmp_path):
