@@ -1,6 +1,5 @@
 """Trained networks against exact answers, and against PyTorch."""
 
-import warnings
 
 import numpy as np
 import pytest
@@ -256,8 +255,7 @@ def test_pandas_labels_survive_a_file(tmp_path):
     summary, observed = od.load(tmp_path / "summary"), frame(np.random.default_rng(1), 5)
     shuffled = observed.iloc[::-1, ::-1]
     assert summary(observed.to_numpy()) == summary(shuffled)
-    with warnings.catch_warnings(action="ignore"):  # by position, it may be unlike the training
-        assert summary(shuffled) != summary(shuffled.to_numpy())
+    assert summary(shuffled) != summary(observed.to_numpy()[::-1])
     assert od.Sampler(frame, shuffled, RATE, summary=summary).metric.observed == summary(observed)
     for wrong in observed[1:], observed.assign(east=1), observed.rename(columns={"north": "n"}):
         with pytest.raises(ValueError, match="trained on other data"):
