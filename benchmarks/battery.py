@@ -30,7 +30,11 @@ class Score(NamedTuple):
 
 
 def score(name, seed, method="smc", **changes):
-    simulate, observed, prior, call, answer = problem(name)
+    return score_of(problem(name), seed, method, **changes)
+
+
+def score_of(chosen, seed, method, **changes):
+    simulate, observed, prior, call, answer = chosen
     sampler = od.Sampler(od.Model(simulate, batch=True), observed, prior, seed=seed, progress=False)
     with warnings.catch_warnings(action="ignore", category=od.SamplingWarning):
         post = getattr(sampler, method)(**call | changes)

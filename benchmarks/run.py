@@ -28,6 +28,7 @@ TOPICS = (
     "sequential",
     "sbibm",
     "battery",
+    "neural_battery",
     "amortised",
     "model_choice",
     "scaling",
