@@ -14,18 +14,14 @@ from oddsocks.checkpoints.format1.journal import Journal
 from oddsocks.checkpoints.format1.migration import Format1, migrate, read_format1
 from oddsocks.checkpoints.identity import Identity, Request, in_saved_units
 from oddsocks.checkpoints.replay import is_same_model
-from oddsocks.checkpoints.soundness import check_records, check_state
+from oddsocks.checkpoints.soundness import check_chains, check_records, check_state
 from oddsocks.files.archive import checksum, read_archive, write_archive
 from oddsocks.files.fingerprint import digest
 from oddsocks.files.records import decode, encode
-from oddsocks.loops.chains import first_draws
 from oddsocks.loops.run import Run
 from oddsocks.loops.witnesses import Witness, takes_witnesses
-from oddsocks.methods.base import AbcMethod, Method, MethodState, Result
+from oddsocks.methods.base import AbcMethod, MethodState, Result
 from oddsocks.methods.call import Call
-from oddsocks.methods.chains import Phase
-from oddsocks.methods.mcmc import Mcmc
-from oddsocks.methods.metropolis import Metropolis
 from oddsocks.posterior.check import Verdict
 from oddsocks.warning import warn
 
@@ -142,7 +138,7 @@ class Checkpoint:
         state: MethodState = decode(self.call.method.state_type, header["state"], arrays)
         check_records((saved.request, saved.witnesses, saved.verdict, saved.earlier), problem)
         check_state(state, problem)
-        _check_chains(self.call.method, state)
+        check_chains(self.call.method, state)
         return saved, state
 
     def _keep_saved_model(self, saved: str | None) -> None:
@@ -217,15 +213,3 @@ class Checkpoint:
             "it, or choose another path. To go on from it, change only draws or the budget, to "
             "more, or epsilon, to less: once a call has given an epsilon, each later one must"
         )
-
-
-def _check_chains(method: Method[Any], state: Any) -> None:
-    """None may be missing, and each must have recorded its first kept draw."""
-    if not isinstance(method, Mcmc | Metropolis) or (chains := state.chains) is None:
-        return
-    if len(chains.states) < method.settings.chains:  # a warm-up may have more
-        raise ValueError("a chain is missing")
-    for chain in chains.states:
-        has_draws = chains.phase == Phase.SAMPLING and chain.counts.steps >= chains.thin
-        if has_draws and first_draws(chain.recorded[0], chain.origin, chains.thin)[0] != 0:
-            raise ValueError("a chain's first draws are missing")

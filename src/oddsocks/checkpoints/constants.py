@@ -9,7 +9,6 @@ from __future__ import annotations
 import dis
 import functools
 import inspect
-import sysconfig
 import types
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,11 +16,11 @@ from itertools import takewhile
 from typing import Any
 
 from oddsocks.files.fingerprint import PLAIN, digest
+from oddsocks.runtime.modules import library_folders
 
 LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FAST", "STORE_FAST_LOAD_FAST")  # prefixes
 LOOKUPS = ("LOAD_ATTR", "LOAD_METHOD")
 ASSIGNMENTS = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
-LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 Name = tuple[str, ...]  # ("self", "cap") for self.cap
 
@@ -73,7 +72,7 @@ class _Search:
         """A library may be upgraded between two calls."""
         if str(function.__module__).partition(".")[0] == "oddsocks":
             return False
-        is_installed = function.__code__.co_filename.startswith(LIBRARY_FOLDERS)
+        is_installed = function.__code__.co_filename.startswith(library_folders())
         return function.__module__ in self._homes or not is_installed
 
     def _read(self, function: types.FunctionType, owner: object) -> None:

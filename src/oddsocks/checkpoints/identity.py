@@ -18,8 +18,7 @@ from oddsocks.methods.call import Call
 from oddsocks.models.function import Model
 from oddsocks.models.protocols import Learned
 from oddsocks.priors.prior import BoundPrior
-
-SAME = 1e-9  # relative difference
+from oddsocks.validation import ROUNDING
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Identity:
         ours, theirs = self.observed_summaries, saved.observed_summaries
         if ours is None or theirs is None:
             return True
-        return ours.shape == theirs.shape and np.allclose(ours, theirs, SAME, 0)
+        return ours.shape == theirs.shape and np.allclose(ours, theirs, ROUNDING, 0)
 
 
 def _functions(problem: Problem) -> list[object]:
@@ -140,13 +139,13 @@ def in_saved_units(target: Target, saved: Scaling, tolerance: float | None) -> T
         return replace(target, scaling=saved)
     ours, theirs = target.scaling.inverse_scale, saved.inverse_scale
     factor = theirs.max() / ours.max()
-    proportional = ours.shape == theirs.shape and np.allclose(factor * ours, theirs, SAME, 0)
+    proportional = ours.shape == theirs.shape and np.allclose(factor * ours, theirs, ROUNDING, 0)
     if not proportional or _projection_digest(target.scaling) != _projection_digest(saved):
         return None
     if target.tolerance is None:
         return target if factor == 1 else None
     converted = float(factor * target.tolerance)
-    if tolerance is not None and math.isclose(converted, tolerance, rel_tol=SAME):
+    if tolerance is not None and math.isclose(converted, tolerance, rel_tol=ROUNDING):
         converted = tolerance
     return replace(target, scaling=saved, tolerance=converted)
 

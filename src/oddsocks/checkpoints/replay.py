@@ -13,12 +13,12 @@ from oddsocks.loops.run import Run
 from oddsocks.loops.witnesses import Witness, by_call, replay_block
 from oddsocks.runtime.blocks import in_order
 from oddsocks.runtime.remote import Block
+from oddsocks.validation import ROUNDING
 
 FEWEST_CALLS = 8  # that are replayed, however slow
 REPLAY_SECONDS = 30.0  # after which no more are
 TIMED_SHARE = 0.1  # of a call's `seconds`, which the replays may take
 REPEATS = 8  # of a call that differs, before its model is taken to follow its `rng`
-SAME = 1e-9  # relative difference
 
 Calls = list[list[Witness]]
 
@@ -39,7 +39,7 @@ def is_same_model(run: Run, witnesses: Sequence[Witness]) -> bool | None:
 
 
 def _agree(one: list[list[float]], other: list[list[float]]) -> bool:
-    return np.allclose(np.concatenate(one), np.concatenate(other), SAME, 0, equal_nan=True)
+    return np.allclose(np.concatenate(one), np.concatenate(other), ROUNDING, 0, equal_nan=True)
 
 
 def _replayed_in_time(run: Run, calls: Calls) -> list[list[float]]:

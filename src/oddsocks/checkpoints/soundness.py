@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +13,18 @@ from oddsocks.adaptation.population import Population
 from oddsocks.core.particle import Field
 from oddsocks.distances.scaling import Scaling
 from oddsocks.loops.accepted import Accepted
-from oddsocks.loops.chains import MOST_STEPS, ChainState, ChainTarget, Moves
+from oddsocks.loops.chains import MOST_STEPS, ChainState, ChainTarget, Moves, first_draws
 from oddsocks.loops.particles import Particles
 from oddsocks.loops.problem import Problem
 from oddsocks.loops.proposal import Gaussian, Proposal
 from oddsocks.loops.witnesses import Witness
-from oddsocks.methods.base import MethodState
-from oddsocks.methods.chains import Chains
-from oddsocks.methods.metropolis import MetropolisState
-from oddsocks.validation import Range
+from oddsocks.methods.base import Method, MethodState
+from oddsocks.methods.chains import Chains, Phase
+from oddsocks.methods.mcmc import Mcmc
+from oddsocks.methods.metropolis import Metropolis, MetropolisState
+from oddsocks.validation import ROUNDING, Range
 
 LARGEST_COUNT = 2**53  # an index is kept in a double
-ROUNDING = 1e-9
 
 
 def check_state(state: MethodState, problem: Problem) -> None:
@@ -32,6 +33,18 @@ def check_state(state: MethodState, problem: Problem) -> None:
     # A table's simulations are its rows in turn, so any gap would lead past its last.
     if problem.prior.size < math.inf and spent.next_index > spent.simulations:
         raise ValueError("the state is not one of this table")
+
+
+def check_chains(method: Method[Any], state: Any) -> None:
+    """None may be missing, and each must have recorded its first kept draw."""
+    if not isinstance(method, Mcmc | Metropolis) or (chains := state.chains) is None:
+        return
+    if len(chains.states) < method.settings.chains:  # a warm-up may have more
+        raise ValueError("a chain is missing")
+    for chain in chains.states:
+        has_draws = chains.phase == Phase.SAMPLING and chain.counts.steps >= chains.thin
+        if has_draws and first_draws(chain, chain.recorded[0], chains.thin)[0] != 0:
+            raise ValueError("a chain's first draws are missing")
 
 
 def check_records(value: object, problem: Problem) -> None:

@@ -29,6 +29,8 @@ cdef extern from *:
 # NumPy's own sort, which uses vector instructions and needs no GIL when it is called directly.
 PyArray_ImportNumPyAPI()
 cdef PyArray_SortFunc* sort_doubles = od_double_sort()
+if sort_doubles == NULL:
+    raise ImportError(f"NumPy {np.__version__} is too new for this build of oddsocks")
 
 
 cdef class Distance:

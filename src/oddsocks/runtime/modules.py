@@ -29,7 +29,7 @@ def own_modules() -> dict[str, ModuleType]:
     for name, module in sys.modules.copy().items():
         # A lazy module may load itself on any look at its attributes.
         file = vars(module).get("__file__") if type(module) is ModuleType else None
-        if file and not file.startswith(_library_folders()):
+        if file and not file.startswith(library_folders()):
             modules[name] = module
     return modules
 
@@ -70,7 +70,8 @@ def _modified(module: ModuleType) -> float | None:
 
 
 @cache
-def _library_folders() -> tuple[str, ...]:
+def library_folders() -> tuple[str, ...]:
+    """Where code lies that is not the user's own."""
     stdlib = sysconfig.get_path("stdlib")
     folders = stdlib, *site.getsitepackages(), site.getusersitepackages()
     this_package = os.path.dirname(os.path.dirname(__file__))
