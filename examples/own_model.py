@@ -32,6 +32,6 @@ prior = {
 
 start = time.perf_counter()
 sampler = od.Sampler(g_and_k, observed, prior, summary=robust_moments, seed=1)
-post = sampler.smc(1000, simulations=60_000).adjust()
+post = sampler.fit()
 seconds = time.perf_counter() - start
 print(f"{post}\n({seconds:.1f} s)\n\nTrue values: {truth}")

@@ -4,10 +4,16 @@ Networks have an error of their own, which more draws do not shrink. So these te
 accuracy that the manual states, and the sampler's own tests are in Monte Carlo standard errors.
 """
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from harness import assert_mean, slow
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from mutations import mutate, reseal
 from scipy import stats
 
 import oddsocks as od
@@ -16,6 +22,7 @@ from oddsocks.methods.neural.latent import latent_prior
 from oddsocks.methods.neural.tempering import Tempering
 from oddsocks.priors.prior import BoundPrior
 
+SAVED = Path(__file__).parents[1] / "fixtures" / "format2" / "neural.finished.npz"
 NORMAL = {"mu": stats.norm(0, 3)}
 
 
@@ -248,3 +255,30 @@ def test_seconds_alone_are_a_budget():
     post = sampler(noisy, [1.0, 2, 3], NORMAL).fit(seconds=8)
     assert post.method == "neural"
     assert_near(post["mu"], *noisy_answer([1, 2, 3]), shift=0.45, factor=1.5)
+
+
+def saved_fit(path, simulations=1500):
+    socks = od.Sampler(od.Socks(11), (3, 4), seed=1)
+    return socks.neural(1000, simulations=simulations, checkpoint=path)
+
+
+def test_a_checkpoint_of_format_2_goes_on(tmp_path):
+    """`saved_fit` wrote it. It stands for users' files, so never write it again."""
+    path, exact = shutil.copy(SAVED, tmp_path), od.Sampler(od.Socks(11), (3, 4)).exact()
+    for simulations in 1500, 2900:
+        post = saved_fit(path, simulations)
+        assert post.simulations == simulations
+        assert_near(post["n_socks"], exact.mean("n_socks"), exact.sd("n_socks"))
+
+
+@pytest.mark.filterwarnings("ignore")
+@settings(max_examples=25)
+@given(data=st.data())
+def test_a_damaged_checkpoint_is_refused_or_harmless(tmp_path_factory, data):
+    path = shutil.copy(SAVED, tmp_path_factory.mktemp("damaged"))
+    mutate(path, data)
+    reseal(path)
+    try:
+        assert len(saved_fit(path))
+    except (ValueError, RuntimeError) as error:
+        assert str(error)

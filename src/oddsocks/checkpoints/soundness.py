@@ -22,6 +22,7 @@ from oddsocks.methods.base import Method, MethodState
 from oddsocks.methods.chains import Chains, Phase
 from oddsocks.methods.mcmc import Mcmc
 from oddsocks.methods.metropolis import Metropolis, MetropolisState
+from oddsocks.methods.neural.method import NeuralState
 from oddsocks.validation import ROUNDING, Range
 
 LARGEST_COUNT = 2**53  # an index is kept in a double
@@ -43,7 +44,7 @@ def check_chains(method: Method[Any], state: Any) -> None:
         raise ValueError("a chain is missing")
     for chain in chains.states:
         has_draws = chains.phase == Phase.SAMPLING and chain.counts.steps >= chains.thin
-        if has_draws and first_draws(chain, chain.recorded[0], chains.thin)[0] != 0:
+        if has_draws and first_draws(chain.recorded[0], chain.origin, chains.thin)[0] != 0:
             raise ValueError("a chain's first draws are missing")
 
 
@@ -126,7 +127,8 @@ def _gaussian(gaussian: Gaussian, problem: Problem) -> bool:
 
 @_is_sound.register
 def _proposal(proposal: Proposal, problem: Problem) -> bool:
-    if proposal.gaussians or proposal.shares:
+    has_space = problem.prior.size == math.inf  # a table's proposal is checked when it is used
+    if has_space and (proposal.gaussians or proposal.shares):
         proposal.compile(problem.space)  # checks the shapes
     return sum(proposal.shares) <= 1 + ROUNDING
 
@@ -164,6 +166,20 @@ def _chains(chains: Chains, problem: Problem) -> bool:
 @_is_sound.register
 def _metropolis(state: MetropolisState, problem: Problem) -> bool:
     return state.search is not None or state.chains is not None
+
+
+@_is_sound.register
+def _neural(state: NeuralState, problem: Problem) -> bool:
+    if state.learned is not None:
+        outputs = int(problem.abc_metric.present.sum())
+        dimensions = len(state.learned.blend.parameter_scale.standard.mean)
+        state.learned.check(dimensions, problem.prior.columns.width, outputs)
+    return (
+        [len(particles) for particles in state.simulations] == [r.simulations for r in state.rounds]
+        and all(r.simulations and 0 < r.mass_inside <= 1 for r in state.rounds)
+        and all(particles.summaries.size for particles in state.simulations)
+        and (state.learned is None or bool(state.rounds))
+    )
 
 
 def _summaries(problem: Problem) -> int:

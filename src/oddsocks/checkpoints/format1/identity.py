@@ -7,7 +7,6 @@ from collections.abc import Mapping
 import numpy as np
 
 from oddsocks.checkpoints.format1.journal import STAGE_INDICES, Journal
-from oddsocks.checkpoints.replay import SAME
 from oddsocks.core.frozen import frozen_draws
 from oddsocks.core.streams import Purpose
 from oddsocks.files.fingerprint import digest
@@ -17,6 +16,7 @@ from oddsocks.methods.call import Call
 from oddsocks.methods.mcmc import Mcmc
 from oddsocks.methods.metropolis import Metropolis
 from oddsocks.methods.rejection import Rejection
+from oddsocks.validation import ROUNDING
 
 TARGET = "epsilon or scale"
 SPLITMIX_STEPS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
@@ -78,7 +78,7 @@ def witnesses_of(call: Call, journal: Journal) -> list[Witness]:
     key = _mix(problem.key(Purpose.FIT) + 1)
     thetas = frozen_draws(problem.space, key, problem.batch, first)
     # Format 1 took `exp` from the C library, so the last digit may differ.
-    if not np.allclose(thetas[index - first], particle.theta[0], SAME, 0):
+    if not np.allclose(thetas[index - first], particle.theta[0], ROUNDING, 0):
         return []  # it was not drawn from the prior
     size = accepted.done
     if sweep is journal.last and isinstance(call.method, Rejection):  # it may end within a batch

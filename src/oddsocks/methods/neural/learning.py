@@ -40,6 +40,27 @@ class Learned:
     levels: np.ndarray
     log_evidences: np.ndarray
 
+    def check(self, dimensions: int, width: int, outputs: int) -> None:
+        """Refuses what a file gave, unless it suits latent points, thetas and outputs so long.
+
+        A perceptron checks the sizes of what it is given, so one trial shows that they all agree.
+        """
+        blend = self.blend
+        series = None if blend.series is None else blend.series.density
+        densities = [x for x in (*blend.members, series, blend.success) if x is not None]
+        is_sound = (
+            all(0 < x.components <= x.weights.size for x in densities)  # which sizes its buffers
+            and self.levels.ndim == self.log_evidences.ndim == 1
+            and min(len(self.levels), len(self.log_evidences)) > 0
+            and blend.shares.shape == (len(blend),)
+            and math.isclose(blend.shares.sum(), 1)
+            and blend.posteriors(np.zeros((1, outputs))).means.shape[2:] == (dimensions,)
+        )
+        if not is_sound:
+            raise ValueError("the parts of the networks do not agree")
+        points = Points(np.zeros((1, dimensions)), np.zeros((1, width)))
+        blend.log_likelihoods(points, np.zeros((1, outputs)), np.zeros(1), range(len(blend)))
+
 
 @dataclass(frozen=True, eq=False)
 class Trainer:
