@@ -122,7 +122,10 @@ def test_simulations_follow_the_likelihood(mixed_surrogate):
         series = {key: np.full(np.shape(rows[0]), np.nan) for key, rows in draws.items()}
         for part, value in zip(series.values(), first_step, strict=False):
             part.flat[0] = value
-        return np.exp(mixed_surrogate.log_likelihood(series, rate=2))
+        # The sums reach into tails that `log_likelihood` refuses.
+        columns, thetas, _ = mixed_surrogate.tabulate({"rate": 2}, {})
+        scorer = mixed_surrogate.likelihood(columns, mixed_surrogate.observe(series))
+        return np.exp(scorer.run(thetas)[0])
 
     assert sum(likelihood(cases) for cases in range(200)) == pytest.approx(1, abs=1e-6)
     firsts = np.column_stack([draws[key][:, 0] for key in ("cases", "kept", "change")])
