@@ -287,6 +287,21 @@ def test_what_cannot_be_read_is_named(call, message):
         call()
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Maryland 2021", "Maryland 2020"],
+        ["decile 11-20", "decile 1-10"],
+        ["Junction 2 2020", "Junction 1 2020"],
+        ["1.2.4", "1.2.3"],
+        ["2-10-1", "1-1-2"],
+    ],
+)
+def test_names_that_resemble_dates_are_names(names):
+    observed = pd.Series([1, 2], names)
+    assert form_of(observed, "observed").flatten(observed[::-1]).tolist() == [1, 2]
+
+
 def test_iso_dates_need_no_pandas(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     times = [datetime.date(2026, 1, 4), datetime.date(2026, 1, 11)]

@@ -16,11 +16,18 @@ import numpy as np
 from oddsocks.data.moments import DATE, DAY, Moments
 from oddsocks.validation import optional
 
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+FOREIGN_MONTH = r"[^\W\d]{3,}(?=\.? \d{4})"  # any word before a year, so that it is refused
 DAY_OF_MONTH = r"\d\d?(?:st|nd|rd|th)?"
-IN_FIGURES = re.compile(r"(\d{4}|\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{4}|\d\d?)([T ,].*)?")
+HAS_A_YEAR = r"(?=\d\d|\d\D+\d+\D+\d\d)"  # two digits at one end, which 1.2.3 lacks
+IN_FIGURES = re.compile(
+    rf"{HAS_A_YEAR}(\d{{4}}|\d\d?)[-/. ]+(\d\d?)[-/. ]+(\d{{4}}|\d\d?)([T ,].*)?"
+)
 IN_WORDS = re.compile(
-    rf"(?:[a-z]+,? )?(?:{DAY_OF_MONTH}[-/. ]*(?:{MONTH}|[^\W\d]{{3,}}(?=\.? \d{{4}}))[-/., ]*\d\d+"
+    rf"(?:[a-z]+,? )?(?:{DAY_OF_MONTH}[-/. ]*(?:{MONTH}|{FOREIGN_MONTH})[-/., ]*\d\d+"
     rf"|{MONTH}[-/ ]*{DAY_OF_MONTH}[-/, ]+\d\d+|\d{{4}}[-/ ]{MONTH}[-/ ]\d\d?)(?:[ ,].*)?",
     re.IGNORECASE,
 )
