@@ -5,6 +5,7 @@ from __future__ import annotations
 import numbers
 import re
 from collections.abc import Hashable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -64,8 +65,9 @@ def find_ends(table: Table, weight: Hashable | None) -> Ends:
         del columns[0]
     ends = _by_name(columns) or _by_name([*table.levels, *columns])
     if ends is None:
-        ends = _by_position(columns, table)
-    elif len(str(ends[0].name)) > 1 and _has_row(ends, [end.name for end in ends]):
+        return _by_position(columns, table)
+    could_be_ids = len(str(ends[0].name)) == 1  # people may well be called a and b
+    if not could_be_ids and _has_row(ends, [end.name for end in ends]):
         raise ValueError(f"the edge list repeats its header, {_titles(ends)}, as a row: drop it")
     return ends
 
@@ -76,9 +78,11 @@ def _by_name(columns: list[Column]) -> Ends | None:
     if not places:
         return None
     pairs = [(columns[i], columns[j]) for i, j in places]
-    if places[0] == (0, 1) and not (len(pairs) > 1 and columns[0].name == "from"):
+    could_be_times = len(pairs) > 1 and columns[0].name == "from"
+    if places[0] == (0, 1) and not could_be_times:
         return pairs[0]
-    if places[0][0] > 1 and is_vague(pairs[0][0].name) and _could_be_people(*columns[:2]):
+    follows_two_columns = places[0][0] >= 2
+    if follows_two_columns and is_vague(pairs[0][0].name) and _could_be_people(*columns[:2]):
         pairs.insert(0, (columns[0], columns[1]))
     if len(pairs) > 1:
         raise ValueError(
@@ -119,11 +123,7 @@ def _doubt(ends: Ends, rest: list[Column]) -> str | None:
             return f"{end.name!r} is not a name for people"
     kinds = [_kind(end) for end in ends]
     plain = kinds[0] == kinds[1] and kinds[0] not in ("dates", "fractions")
-    rivals = [
-        pair
-        for pair in zip([ends[1], *rest], rest[:2], strict=False)
-        if not any(is_measure(column.name) for column in pair) and _are_ids(*pair)
-    ]
+    rivals = [pair for pair in pairwise([ends[1], *rest[:2]]) if _could_be_people(*pair)]
     if plain and not rivals:
         return None
     likeness = Likeness.of(*ends)
@@ -197,12 +197,10 @@ def _kind(column: Column) -> str:
     return "whole numbers" if isinstance(first, numbers.Real) else "text"
 
 
-def _are_ids(one: Column, other: Column) -> bool:
-    return _kind(one) == _kind(other) and _kind(one) in ("whole numbers", "text")
-
-
 def _could_be_people(one: Column, other: Column) -> bool:
-    return not is_measure(one.name) and not is_measure(other.name) and _are_ids(one, other)
+    if is_measure(one.name) or is_measure(other.name):
+        return False
+    return _kind(one) == _kind(other) and _kind(one) in ("whole numbers", "text")
 
 
 def _titles(pair: Ends) -> str:

@@ -20,6 +20,7 @@ from oddsocks.epidemics.graphs.people import check_size, distinct_people, spelli
 from oddsocks.epidemics.graphs.table import Column, Table
 from oddsocks.validation import fits_in_memory, listing
 
+FEWEST_MATRIX_COLUMNS = 3  # without ids on both sides, two are the ends of edges
 MOST_EDGE_COLUMNS = 4  # a table of numbers that is wider may be a matrix
 WHOLE = re.compile(r"0|[1-9]\d*")
 DEFAULT_HEADER = re.compile(r"(column_|f|V)\d+")  # of polars, Arrow and R
@@ -100,7 +101,7 @@ def _without_row_ids(table: Table, weight: Weight) -> Contacts | None:
     if columns and (columns[0].unnamed or not columns[0].numeric):
         ids, columns = columns[0].distinct, columns[1:]
     names = [column.name for column in columns]
-    if len(columns) < 3 or (is_named(weight) and weight in names):
+    if len(columns) < FEWEST_MATRIX_COLUMNS or (is_named(weight) and weight in names):
         return None
     if not all(column.numeric for column in columns) or _has_ends(names):
         return None
@@ -117,13 +118,13 @@ def _without_row_ids(table: Table, weight: Weight) -> Contacts | None:
 def _is_misshapen(table: Table) -> bool:
     """Whether a table that is no matrix is still more like one than like a list of edges."""
     size = len(table.index)
-    if len(table.columns) < 3 or not size or _has_ends(table.names):
+    if len(table.columns) < FEWEST_MATRIX_COLUMNS or not size or _has_ends(table.names):
         return False
     if table.crossed or _heads_its_rows(table):
         return True
     first, *rest = table.columns
     columns = rest if first.unnamed or not first.numeric else table.columns
-    if len(columns) < 3 or not all(column.numeric for column in columns):
+    if len(columns) < FEWEST_MATRIX_COLUMNS or not all(column.numeric for column in columns):
         return False
     return _is_wide(columns, size) or all(map(_is_binary, columns))
 
@@ -182,7 +183,8 @@ def _looks_like_matrix(entries: np.ndarray) -> bool:
     if np.isin(entries, (0, 1)).all():
         return True
     if len(entries) < MOST_EDGE_COLUMNS:
-        return len(entries) > 2 and not np.nan_to_num(entries).diagonal().any()
+        empty_diagonal = not np.nan_to_num(entries).diagonal().any()
+        return len(entries) >= FEWEST_MATRIX_COLUMNS and empty_diagonal
     return _regularity(entries) > 0
 
 

@@ -15,6 +15,8 @@ from typing import Any
 
 import numpy as np
 
+from oddsocks.data.values import is_missing
+
 MOST_PEOPLE = 10**9
 MOST_LABELS = 10**8  # people whose ids are not 0, 1, 2, ...
 INVISIBLE = "\ufeff\u200b"  # the byte order mark and the space of no width, which `strip` leaves
@@ -51,13 +53,6 @@ def may_have_spaces(labels: Collection[Any]) -> bool:
         return False
     text = _joined(labels)
     return text is None or not text.isascii() or len(text.split()) > 1
-
-
-def _is_missing(label: Any) -> bool:
-    if isinstance(label, str):
-        return not stripped(label)
-    # NaN and NaT differ from themselves, and pandas' NA will not say.
-    return label is None or type(label).__name__ == "NAType" or bool(label != label)
 
 
 def _has_text(labels: Collection[Hashable]) -> bool:
@@ -107,7 +102,7 @@ def present(ids: Sequence[Any]) -> tuple[Sequence[Hashable], np.ndarray]:
     kinds = {int} if isinstance(ids, range) else set(map(type, ids))
     if kinds <= {int} or (kinds == {str} and all(map(str.strip, ids))):
         return ids, np.arange(len(ids))
-    held = np.array([not _is_missing(x) for x in ids])
+    held = np.array([not is_missing(stripped(x)) for x in ids])
     # One empty cell turns a column of whole numbers into floats.
     kept = [int(x) if isinstance(x, float) and x.is_integer() else x for x in compress(ids, held)]
     return kept, np.where(held, held.cumsum() - 1, -1)
