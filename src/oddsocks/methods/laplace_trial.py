@@ -25,7 +25,7 @@ USEFUL_ACCEPTANCE = 0.05  # which beats a random walk if no other proposal is to
 class Trial(NamedTuple):
     centre: np.ndarray  # where the curvature is measured
     is_mean: bool  # otherwise a step of Newton's method gives the Gaussian's mean
-    acceptance: float
+    acceptance: float  # of the jumps, which each chain must exceed
 
     @classmethod
     def toward_mode(cls, point: np.ndarray) -> Trial:

@@ -7,7 +7,7 @@
 
 With many parameters, the first windows and the last end with a trial of Laplace's approximation. If
 the chains can jump by it, it is the proposal, and the warm-up is over. If not, it still gives the
-next window its axes. With very many parameters there are no rounds.
+next window its axes. With very many parameters there are no rounds, so a poorer trial passes.
 
 With a proposal of the user's own, a plain burn-in takes the place of 2 and 3.
 """
@@ -56,7 +56,7 @@ STILL_CLIMBING = (1, 0.1)  # from one window to the next
 STRANDED = (20, 2)  # below the best chain
 
 MANY_DIMENSIONS = 10  # with fewer, rounds cost little, and find a better proposal than Laplace's
-LAPLACE_WINDOWS = 3
+LAPLACE_WINDOWS = 3  # the first so many end with a trial
 
 MOST_ROUNDS = 6
 ROUND_GROWTH = 1.4
@@ -70,6 +70,8 @@ FEWEST_ROUND_SWEEPS = 4
 ROUND_INDEPENDENCE_SHARE = 0.5  # of the steps, so that both kinds of move can be judged
 GOOD_ACCEPTANCE = (0.75, 0.6)  # of the independence proposals: in the first round, and later
 LEAST_PROGRESS = 0.04  # in that acceptance, for each round after the first, or more are in vain
+
+LARGEST_DISTANCE = 1e300  # finite, so that log-likelihoods can be averaged
 
 BURN_IN = 1000
 BURN_IN_SHARE = 0.1  # of the steps, if that is more
@@ -207,21 +209,26 @@ class Metropolis(Method[MetropolisState]):
     def _end_window(
         self, run: Run, before: MetropolisState, thin: int
     ) -> Generator[MetropolisState, None, MetropolisState]:
-        """Returns the next state. Until then it yields `before`, from which it can begin again."""
+        """Returns the next state.
+
+        No state holds a trial that is under way. So during one it yields `before`, and a checkpoint
+        runs the trial again from there.
+        """
         assert before.chains is not None
         trace = _trace(run, before.chains, thin)
         state, latent, settled = self._after_window(before, before.chains, trace)
         chains = state.chains
         assert chains is not None
         last = settled or state.windows_done >= len(self._window_lengths(chains))
-        if (plan := self._plan_trial(state, trace, last)) is not None:
-            trial = chains
-            for trial in laplace_trial(run, chains, plan):  # noqa: B007
+        if (trial := self._plan_trial(state, trace, last)) is not None:
+            tried = chains
+            for tried in laplace_trial(run, chains, trial):  # noqa: B007
                 yield before
-            if plan.is_passed_by(trial):
-                return replace(state, chains=self._begin_sampling(trial.with_tuned_share()))
-            moves = chains.moves if last else Moves(trial.moves.axes)
-            chains = replace(trial.next_stage(Phase.AXES), moves=moves)
+            if trial.is_passed_by(tried):
+                return replace(state, chains=self._begin_sampling(tried.with_tuned_share()))
+            # Settled draws give better axes than an approximation that has failed.
+            moves = chains.moves if last else Moves(tried.moves.axes)
+            chains = replace(tried.next_stage(Phase.AXES), moves=moves)
             state = replace(state, chains=chains)
         return self._next_round(run, state, chains, latent) if last else state
 
@@ -348,7 +355,7 @@ class Trace:
 def _trace(run: Run, chains: Chains, thin: int) -> Trace:
     length = chains.states[0].counts.steps // thin
     draws = all_draws(chains.states, thin, length)
-    log_likelihoods = -draws.distance.clip(max=1e300)  # finite, so that they can be averaged
+    log_likelihoods = -draws.distance.clip(max=LARGEST_DISTANCE)
     log_densities = log_prior(run.problem.space, draws.latent) + log_likelihoods
     log_densities = log_densities.reshape(-1, length)
     latent = draws.latent.reshape(len(chains.states), length, -1)

@@ -12,8 +12,8 @@ import numpy as np
 
 from oddsocks.priors.distribution import Elementwise
 
-# The first panels end at these distances from each landmark: close together at everyday scales,
-# where a narrow peak may stand, and far apart over the rest of the doubles.
+# The first panels end at these distances from 0 and from each bound: close together at everyday
+# scales, where a narrow peak may stand, and far apart over the rest of the doubles.
 DISTANCES = 2.0 ** np.union1d(np.arange(-12, 28, 1 / 16), np.arange(-1000, 1001, 4))
 EVEN_PANELS = 256  # more, between two finite bounds
 PANEL_ERROR = 1e-14  # in probability
