@@ -7,6 +7,7 @@ An error is the root mean square over truths from the prior, in prior standard d
 import sys
 import time
 import warnings
+from unittest.mock import patch
 
 import numpy as np
 from scipy import sparse, stats
@@ -90,7 +91,7 @@ def against_pytorch(model, summary, surrogate):
     flat = model.simulate(beta=0.06, gamma=0.2, seed=1, size=1).astype(float)
     series = flat[:, :, None]
 
-    module = restored(modules.SummaryModule(summary.arrays, 60, True), summary)
+    module = restored(modules.SummaryModule(summary.arrays, 60), summary)
     evaluator = summary.evaluator(model.form)
     centre, unit, mean, sd = summary.arrays["parameter_scales"].T[:4]
     expected = centre + unit * np.sinh(mean + sd * module.estimate(series).numpy())
@@ -103,6 +104,20 @@ def against_pytorch(model, summary, surrogate):
     np.testing.assert_allclose(scorer.run(theta), -module(theta, series), rtol=1e-4)
     ratio = seconds(lambda: module(theta, series)) / seconds(lambda: scorer.run(theta))
     yield "surrogate's likelihood of one series", "PyTorch", ratio, 10.0, "x"
+
+
+def against_adam(model, surrogate, simulations):
+    """SOAP is Adam if it turns no side of any matrix. Both are judged on the same held-out rows."""
+    from oddsocks.neural import soap, training
+
+    steps = 2 * surrogate.about["steps"]
+    with patch.object(soap, "WIDEST", 0), patch.object(training, "_planned_steps", lambda _: steps):
+        adam, seconds = timed(
+            od.learn_surrogate, model, PRIOR, simulations=simulations, seed=1, workers=1
+        )
+    ratio = np.exp(adam.about["loss"] - surrogate.about["loss"])
+    against = f"Adam with twice the steps, {seconds:.0f} s"
+    yield "surrogate's held-out likelihood, trained by SOAP", against, ratio, 1.0, "x"
 
 
 def against_simulator(model, surrogate, label):
@@ -142,6 +157,7 @@ def run(quick):
     if quick:
         return
     yield from accuracy(model, *networks, simulations, trials=1000)
+    yield from against_adam(model, networks[1], simulations)
 
     model = outbreaks(100_000)
     surrogate, seconds = timed(od.learn_surrogate, model, PRIOR, simulations=5000, seed=1)

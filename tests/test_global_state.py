@@ -160,7 +160,7 @@ def test_a_warning_points_at_the_callers_line():
 
 
 def learned(seed=1):
-    return od.learn_summary(readings, PRIOR, simulations=100, network="mlp", seed=seed)([1, 0])
+    return od.learn_summary(readings, PRIOR, simulations=100, seed=seed)([1, 0])
 
 
 def torch_state(torch):

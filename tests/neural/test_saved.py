@@ -65,7 +65,7 @@ def test_a_file_whose_arrays_disagree_is_refused(role, tmp_path):
 
 
 @pytest.mark.slow
-def test_only_training_needs_pytorch():
+def test_only_training_a_gru_needs_pytorch():
     script = f"""
 import sys
 sys.modules["torch"] = None
@@ -76,10 +76,12 @@ del sys.modules["torch"]
 import scipy.stats
 od.Socks(11).default_prior()
 sys.modules["torch"] = None
+print(od.learn_summary(od.Socks(11), simulations=100, network="mlp"))
 od.learn_summary(od.Socks(11), simulations=10**6)
 """
-    errors = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr
-    assert 'ImportError: this needs torch: run `pip install ".[learn]"`' in errors
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "learned MLP" in run.stdout
+    assert 'ImportError: this needs torch: run `pip install ".[learn]"`' in run.stderr
 
 
 def test_networks_read_what_the_model_reads():

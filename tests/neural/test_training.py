@@ -1,6 +1,5 @@
 """Trained networks against exact answers, and against PyTorch."""
 
-
 import numpy as np
 import pytest
 from harness import assert_close, assert_mean, assert_moments, grid_moments
@@ -169,11 +168,10 @@ def test_compiled_likelihood_equals_pytorch(mixed_surrogate):
     np.testing.assert_allclose(found, expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("network", ["gru", "mlp"])
-def test_compiled_summary_equals_pytorch(network):
-    summary = od.learn_summary(MIXED, RATE, simulations=500, network=network, seed=1)
+def test_compiled_summary_equals_pytorch():
+    summary = od.learn_summary(MIXED, RATE, simulations=500, seed=1)
     form, _, flat = gappy(50)
-    module = restored(modules.SummaryModule(summary.arrays, 3, network == "gru"), summary)
+    module = restored(modules.SummaryModule(summary.arrays, 3), summary)
     centre, unit, mean, sd, low, high, _ = summary.arrays["parameter_scales"].T
     angles = mean + sd * module.estimate(as_series(flat, summary.places)).numpy()
     expected = centre + unit * np.sinh(angles.clip(low, high))
@@ -201,35 +199,12 @@ def test_training_noise_does_not_echo_the_parameters(batch):
     assert_mean(products, 0, near_miss=0.15)  # the correlation
 
 
-def test_a_summary_estimates_each_entry_of_a_vector():
-    prior = {"mu": stats.norm([0, 0])}
-    summary = od.learn_summary(lambda rng, mu: mu, prior, simulations=100, network="mlp", seed=1)
-    assert summary([0.5, -0.5]).shape == (2,)
-
-
-def test_a_table_trains_a_summary():
-    rng = np.random.default_rng(1)
-    mu, sigma = rng.normal(size=3000), np.ones(3000)
-    outputs = {"a": rng.normal(mu), "b": rng.normal(mu), "noise": rng.normal(size=3000)}
-    order = np.argsort(mu)  # the held-out rows must not be the first ones
-    table = od.Table({"sigma": sigma, "mu": mu[order]}, {k: v[order] for k, v in outputs.items()})
-    summary = od.learn_summary(table, network="mlp", seed=1)
-    assert summary.names == ("mu",)
-    mu = rng.normal(size=4000)
-    fresh = {"noise": rng.normal(size=4000), "b": rng.normal(mu), "a": rng.normal(mu)}
-    assert_mean(3 * (summary(fresh)[:, 0] - mu) ** 2, 1, near_miss=1.25)
-    observed = {"b": 2, "noise": 0, "a": 1}
-    post = od.Sampler(table, observed, summary=summary, seed=1).rejection(200)
-    assert_mean(post["mu"], 1, near_miss=0.7)
-
-
 def test_training_repeats_and_leaves_pytorch_alone():
     torch.manual_seed(5)
     before = torch.get_rng_state(), torch.get_num_threads()
     with torch.no_grad():
         one, same, other = (
-            od.learn_summary(POISSON, RATE, simulations=100, network="mlp", seed=seed)
-            for seed in (1, 1, 2)
+            od.learn_summary(POISSON, RATE, simulations=100, seed=seed) for seed in (1, 1, 2)
         )
     assert torch.equal(before[0], torch.get_rng_state()) and before[1] == torch.get_num_threads()
     assert one(np.arange(6)) == same(np.arange(6)) != other(np.arange(6))

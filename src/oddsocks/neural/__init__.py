@@ -1,4 +1,4 @@
-"""Recurrent networks: training in PyTorch, and compiled evaluation of what was trained."""
+"""Networks, their training and their compiled evaluation. Only the GRUs train in PyTorch."""
 
 from oddsocks.core.vector.instructions import prefer_widest_build
 

@@ -1,4 +1,4 @@
-"""A learned summary, compiled. `modules.SummaryModule` is the same network in PyTorch."""
+"""A learned summary, compiled. `modules.SummaryModule` is the recurrent one in PyTorch."""
 cimport cython
 from libc.math cimport NAN, sinh
 from libc.string cimport memcpy, memset

@@ -1,4 +1,4 @@
-"""The networks in PyTorch, for training. Time is the first axis of their features."""
+"""The recurrent networks in PyTorch, for training. Time is the first axis of their features."""
 
 from __future__ import annotations
 
@@ -37,25 +37,21 @@ def _tensor(values: np.ndarray) -> Tensor:
 class SummaryModule(nn.Module):
     """From a series to the standardised parameters, by least squares (Jiang et al. 2017)."""
 
-    def __init__(self, fixed: dict[str, np.ndarray], steps: int, recurrent: bool) -> None:
+    def __init__(self, fixed: dict[str, np.ndarray], steps: int) -> None:
         super().__init__()
         self.scales = fixed["scales"]
         self.parameter_scales = fixed["parameter_scales"]
-        self.recurrent = recurrent
-        inputs = len(self.scales) * PER_ENTRY
-        if recurrent:
-            self.clock = _clock(steps)
-            self.gru = nn.GRU(inputs + TICKS, STATE)
-        self.first = nn.Linear(2 * STATE if recurrent else inputs, SUMMARY_WIDTH)
+        self.clock = _clock(steps)
+        self.gru = nn.GRU(len(self.scales) * PER_ENTRY + TICKS, STATE)
+        self.first = nn.Linear(2 * STATE, SUMMARY_WIDTH)
         self.second = nn.Linear(SUMMARY_WIDTH, SUMMARY_WIDTH)
         self.last = nn.Linear(SUMMARY_WIDTH, len(self.parameter_scales))
 
     def estimate(self, series: np.ndarray) -> Tensor:
         x = torch.from_numpy(features.of_series(series, self.scales)).flatten(2)
-        if self.recurrent:
-            states = self.gru(torch.cat([x, self.clock[:, None].expand(-1, len(series), -1)], 2))[0]
-            x = torch.cat([states[-1:], states.mean(0, keepdim=True)], 2)
-        return self.last(relu(self.second(relu(self.first(x[0])))))
+        states = self.gru(torch.cat([x, self.clock[:, None].expand(-1, len(series), -1)], 2))[0]
+        pooled = torch.cat([states[-1], states.mean(0)], 1)
+        return self.last(relu(self.second(relu(self.first(pooled)))))
 
     def forward(self, thetas: np.ndarray, series: np.ndarray) -> Tensor:
         """The loss of each row."""

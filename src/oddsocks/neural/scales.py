@@ -16,7 +16,8 @@ def fit_scale(values: np.ndarray) -> np.ndarray:
     values = values[~np.isnan(values)]
     if not np.ptp(values):
         return np.array([values[0], 1, 0, 1, 0, 0, 1])
-    some = np.sort(values)[np.linspace(0, len(values) - 1, MOST_VALUES).astype(int)]
+    ranks = np.linspace(0, len(values) - 1, min(len(values), MOST_VALUES)).astype(int)
+    some = np.sort(values)[ranks]
 
     def log_density(centre: float, unit: float) -> float:
         """The mean over the values, up to a constant, if their angles are normal."""
@@ -46,3 +47,8 @@ def channel_scales(series: np.ndarray) -> np.ndarray:
         centre = scale[0]
         scales.append([scale, fit_scale(np.cumsum(channel - centre, axis=1))])
     return np.array(scales)
+
+
+def channel_ranges(series: np.ndarray) -> list[list[float]]:
+    """The least value of each channel, and then the greatest."""
+    return [np.nanmin(series, axis=(0, 1)).tolist(), np.nanmax(series, axis=(0, 1)).tolist()]

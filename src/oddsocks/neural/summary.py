@@ -14,7 +14,8 @@ from oddsocks.models.base import BaseModel
 from oddsocks.models.function import as_model
 from oddsocks.models.protocols import GivesOutputs, Learned, require
 from oddsocks.neural.estimator import Estimator
-from oddsocks.neural.scales import channel_scales, parameter_scales
+from oddsocks.neural.mlp import train_mlp
+from oddsocks.neural.scales import channel_ranges, channel_scales, parameter_scales
 from oddsocks.neural.support import TrainingSupport
 from oddsocks.neural.trained import TrainedNetwork
 from oddsocks.neural.training_set import simulate_training_set
@@ -100,7 +101,8 @@ def learn_summary(
         model: a model, a function, or a `Table`, which needs no `prior` or `simulations`.
         prior: the widest that the summary will be used with.
         simulations: how many to train on.
-        network: "gru" for a series, whose first axis is time, or "mlp" for other data.
+        network: "gru" for a series, whose first axis is time, or "mlp" for other data. Only
+            the GRU needs PyTorch.
         seed: with one, training repeats on the same machine.
         workers: for the simulations, as for `Sampler`.
     """
@@ -109,12 +111,16 @@ def learn_summary(
     seed = resolve_seed(seed)
     examples = simulate_training_set(model, prior, simulations, seed, workers, recurrent)
 
-    from oddsocks.neural import modules, training
-
     thetas, series = examples.values(examples.free), examples.series
     fixed = {"scales": channel_scales(series), "parameter_scales": parameter_scales(thetas)}
-    weights, about = training.train(
-        lambda: modules.SummaryModule(fixed, series.shape[1], recurrent), thetas, series, seed
-    )
+    if recurrent:
+        from oddsocks.neural import modules, training
+
+        weights, about = training.train(
+            lambda: modules.SummaryModule(fixed, series.shape[1]), thetas, series, seed
+        )
+    else:
+        weights = train_mlp(fixed, thetas, series, seed)
+        about = {"simulations": len(thetas), "seed": seed, "range": channel_ranges(series)}
     about["names"] = list(examples.free)
     return LearnedSummary(weights | fixed, examples.form, examples.support, about)

@@ -1,4 +1,4 @@
-"""The training loop: seeded, with random gaps, a held-out set and early stopping."""
+"""The GRUs' training loop: seeded, with random gaps, a held-out set and early stopping."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from torch import nn
 from oddsocks.core.streams import Purpose, child_seed, generator
 from oddsocks.neural.gaps import with_gaps
 from oddsocks.neural.isolation import isolated
+from oddsocks.neural.scales import channel_ranges
 from oddsocks.neural.soap import Soap
 from oddsocks.runtime.progress import Progress
 
@@ -77,7 +78,7 @@ def train(
         "seed": seed,
         "steps": descent.steps,
         "loss": lowest,
-        "range": [np.nanmin(series, axis=(0, 1)).tolist(), np.nanmax(series, axis=(0, 1)).tolist()],
+        "range": channel_ranges(series),
     }
 
 

@@ -65,7 +65,8 @@ def simulate_training_set(
     values = len(columns.indices(columns.places))
     if values > MOST_PARAMETERS:
         raise ValueError(f"a network takes {MOST_PARAMETERS} parameters at most: {values}")
-    optional("torch", '".[learn]"')
+    if recurrent:
+        optional("torch", '".[learn]"')
 
     parameter_key = stream_key(seed, Purpose.TRAINING_PARAMETERS)
     noise_key = stream_key(seed, Purpose.TRAINING_DATA)
