@@ -208,7 +208,7 @@ PROBLEMS = {
 def test_intervals_cover_and_ordinary_data_pass(name):
     simulate, prior = PROBLEMS[name]
     network = od.learn_posterior(simulate, prior, simulations=10_000, seed=1)
-    rng, trials = np.random.default_rng(2), 1200
+    rng, trials = np.random.default_rng(2), 3000
     misses, troubled = [], 0  # from the middle of each interval, in its half-widths
     for trial in range(trials):
         truth = {key: entry.rvs(random_state=rng) for key, entry in prior.items()}
