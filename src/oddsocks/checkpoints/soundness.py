@@ -23,6 +23,7 @@ from oddsocks.methods.chains import Chains, Phase
 from oddsocks.methods.mcmc import Mcmc
 from oddsocks.methods.metropolis import Metropolis, MetropolisState
 from oddsocks.methods.neural.method import NeuralState
+from oddsocks.methods.smc_sample import SmcSample
 from oddsocks.validation import ROUNDING, Range
 
 LARGEST_COUNT = 2**53  # an index is kept in a double
@@ -108,6 +109,15 @@ def _accepted(accepted: Accepted, problem: Problem) -> bool:
 @_is_sound.register
 def _population(population: Population, problem: Problem) -> bool:
     return population.log_exposure.shape == population.log_survival.shape == (len(population),)
+
+
+@_is_sound.register
+def _sample(sample: SmcSample, problem: Problem) -> bool:
+    if not sample.sources or sample.population is None:
+        return not sample.sources
+    ends = [source.last_index for source in sample.sources]
+    covers = ends == sorted(ends) and ends[-1] >= sample.population.particles.index.max(initial=-1)
+    return covers and all(source.tries > 0 for source in sample.sources)
 
 
 @_is_sound.register

@@ -19,6 +19,11 @@ class Gaussian:
     mean: np.ndarray
     root: np.ndarray  # the Cholesky factor of the covariance
 
+    @property
+    def key(self) -> bytes:
+        """Equal for equal Gaussians."""
+        return self.mean.tobytes() + self.root.tobytes() + self.active.tobytes()
+
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
@@ -35,6 +40,10 @@ class Proposal:
             [gaussian.mean for gaussian in self.gaussians],
             [gaussian.root for gaussian in self.gaussians],
         )
+
+    def is_same(self, other: Proposal) -> bool:
+        pairs = zip(self.gaussians, other.gaussians, strict=True)
+        return self.shares == other.shares and all(one.key == two.key for one, two in pairs)
 
     def log_ratios(self, space: Space, latent: np.ndarray) -> np.ndarray:
         """log(proposal / prior) at each point."""
@@ -56,7 +65,7 @@ def blend(parts: Iterable[tuple[float, Proposal]], least_share: float = 0) -> Pr
     for weight, proposal in parts:
         for gaussian, share in zip(proposal.gaussians, proposal.shares, strict=True):
             # Successive proposals have Gaussians in common, and each need be evaluated only once.
-            key = gaussian.mean.tobytes() + gaussian.root.tobytes() + gaussian.active.tobytes()
+            key = gaussian.key
             gaussians[key] = gaussian
             shares[key] = shares.get(key, 0) + float(weight * share)
     kept = [key for key, share in shares.items() if share > least_share]

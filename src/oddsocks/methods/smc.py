@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
+from oddsocks.adaptation.exposures import Source, log_exposures, with_batch
 from oddsocks.adaptation.population import Batch, pooled
 from oddsocks.adaptation.schedule import BATCH_SECONDS_SHARE, largest_batch
 from oddsocks.adaptation.tolerances import efficiency, firmness
@@ -184,6 +185,20 @@ class Smc(AbcMethod[SmcState]):
         kernel, tolerance = self.target.kernel, self._ceiling(pilots, sample)
         rng = generator(run.problem.seed, Purpose.THINNING_SAMPLE, pilots.spent.next_index)
         population = pooled(run.problem.space, sample.population, batch).within(kernel, tolerance)
+        sources: tuple[Source, ...] = ()
+        # From a budget, plain pooling buys a smaller tolerance, which is worth more than its bias.
+        if self.target.tolerance is not None:
+            sources = with_batch(sample.sources or _as_one_source(sample), batch)
+            exposures = log_exposures(run.problem.space, sources, population.particles)
+            population = replace(population, log_exposure=exposures)
         population = population.thinned(kernel, tolerance, self._capacity, rng)
         simulations = sample.simulations + batch.simulations
-        return replace(sample, population=population, simulations=simulations, ceiling=tolerance)
+        return SmcSample(population, simulations, sample.inherited, tolerance, sources)
+
+
+def _as_one_source(sample: SmcSample) -> tuple[Source, ...]:
+    """For a sample that was pooled without keeping its sources."""
+    if (population := sample.population) is None:
+        return ()
+    last_index = float(population.particles.index.max(initial=-1))
+    return (Source(population.mixture, population.tries, last_index),)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddsocks.adaptation.exposures import Source
 from oddsocks.adaptation.population import Population, log_sum, normalised
 from oddsocks.adaptation.tolerances import candidates, first_where
 from oddsocks.core.kernel import INCLUSIVE, Kernel
@@ -39,6 +40,7 @@ class SmcSample:
     simulations: int = 0
     inherited: Inherited | None = None
     ceiling: float = math.inf  # the widest tolerance at which no particle is missing
+    sources: tuple[Source, ...] = ()  # of the population
 
     @property
     def is_empty(self) -> bool:
