@@ -26,7 +26,6 @@ from oddsocks.files.records import decode
 from oddsocks.methods.neural.latent import GivenPrior
 from oddsocks.models.base import BaseModel
 from oddsocks.neural.density.encodings import Points
-from oddsocks.neural.density.network import Density
 from oddsocks.posterior.provenance import as_fitted, check_model
 from oddsocks.posterior.record import Context, Provenance
 from oddsocks.priors.base import BasePrior
@@ -36,8 +35,6 @@ from oddsocks.priors.marginals import Marginal, compile_marginal
 from oddsocks.priors.prior import BoundPrior, PriorLike
 from oddsocks.validation import listing
 from oddsocks.warning import warn
-
-TRIAL_POINTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,25 +125,14 @@ def _check_shapes(contents: Contents, form: Form) -> None:
 
 
 def _check_networks(contents: Contents) -> None:
-    """A perceptron checks the sizes of what it is given, so one trial shows that they all agree."""
-    learned, places = contents.trained.learned, contents.trained.places
-    _check_numbers(learned)
-    _require(learned.levels.ndim == learned.log_evidences.ndim == 1)
-    _require(len(learned.levels) and len(learned.log_evidences))
-    blend = learned.blend
-    _require(blend.shares.shape == (len(blend),) and math.isclose(blend.shares.sum(), 1))
-
+    trained = contents.trained
+    _check_numbers(trained.learned)
     width = sum(math.prod(parameter.shape) for parameter in contents.parameters)
-    latent = contents.latent[:TRIAL_POINTS]
-    points, outputs = Points(latent, np.zeros((len(latent), width))), np.zeros((1, len(places)))
-    blend.log_likelihoods(points, outputs, np.zeros(len(latent)), range(len(blend)))
-    _require(blend.posteriors(outputs).means.shape[2:] == latent.shape[1:])
+    trained.learned.check(contents.latent.shape[1], width, len(trained.places))
 
 
 def _check_numbers(value: object) -> None:
     """Of a record and all within it."""
-    if isinstance(value, Density):  # which sizes its buffers by this count
-        _require(0 < value.components <= value.weights.size)
     if isinstance(value, np.ndarray | float):
         _require(not np.isnan(value).any())
     elif isinstance(value, tuple):
