@@ -244,6 +244,41 @@ def test_data_that_the_model_cannot_produce_are_reported(kind):
     assert any("unlike the simulations" in str(warning.message) for warning in caught)
 
 
+@pytest.mark.slow
+def test_an_output_that_varies_only_near_the_posterior_is_read():
+    def simulate(rng, a):
+        return np.c_[rng.normal(a), a > 4]
+
+    post = sampler(simulate, [6.0, 1], {"a": stats.norm()}).fit()
+    exact = stats.truncnorm(2**0.5, np.inf, 3, 0.5**0.5)
+    assert_near(post["a"], exact.mean(), exact.std(), shift=0.5, factor=1.5)
+
+
+def test_an_observed_value_that_no_simulation_gave_is_reported():
+    with pytest.warns(od.SamplingWarning, match="unlike the simulations"):
+        sampler(lambda rng, mu: np.c_[rng.normal(mu), 0 * mu], [1.0, 7], NORMAL).fit(
+            simulations=800
+        )
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::oddsocks.SamplingWarning")
+def test_a_simulator_without_noise_gives_its_ridge():
+    post = sampler(lambda rng, a, b: a + b, 1.0, {"a": stats.norm(), "b": stats.norm()}).fit()
+    assert_near(post["a"], 0.5, 0.5**0.5, shift=0.5, factor=1.5)
+
+
+@pytest.mark.slow
+def test_a_rare_binary_outcome():
+    def simulate(rng, p):
+        return 1.0 * (rng.random(len(p)) < p)
+
+    model, prior = od.Model(simulate, batch=True), {"p": stats.uniform(0, 0.08)}
+    network = od.learn_posterior(model, prior, simulations=20_000, seed=1)
+    for post in sampler(simulate, 1.0, prior).fit(), network(1.0, seed=1):
+        assert_near(post["p"], 0.08 * 2 / 3, 0.08 / 18**0.5)
+
+
 def test_a_model_that_always_fails_is_named_as_the_cause():
     with pytest.raises(RuntimeError, match="all but 0 of 400 gave NaN"):
         sampler(lambda rng, mu: mu * np.nan, 1.0, NORMAL).neural(10, simulations=400)

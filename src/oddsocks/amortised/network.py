@@ -13,6 +13,7 @@ from oddsocks.amortised.training import Simulated, Trained
 from oddsocks.core.streams import Purpose, generator
 from oddsocks.data.forms import Observation
 from oddsocks.float_errors import lenient_methods
+from oddsocks.loops.budget import FAILURES_KEPT
 from oddsocks.methods.neural.doubts import Doubts
 from oddsocks.methods.neural.estimate import Estimate
 from oddsocks.methods.neural.limits import NUMBERS_FOR_A_DRAW, training_threads
@@ -25,7 +26,6 @@ from oddsocks.validation import Seed, fits_in_memory, resolve_seed, whole_number
 from oddsocks.warning import warn
 
 JUDGED_DRAWS = 250
-MOST_FAILED = 100  # whose parameters a posterior shows
 
 
 @lenient_methods
@@ -102,7 +102,7 @@ class PosteriorNetwork:
 
     def _about(self, trained: Trained) -> About:
         failed = self.simulated.points.thetas[self.simulated.failed(trained.places)]
-        shown = self.prior.columns.split(failed[:MOST_FAILED])
+        shown = self.prior.columns.split(failed[:FAILURES_KEPT])
         count = len(self.simulated.outputs)
         return About("neural", 0, count, len(failed), summary="identity", failed=shown)
 

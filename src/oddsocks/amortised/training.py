@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,8 +11,8 @@ from oddsocks.amortised.saved_priors import SavedTablePrior, TableMap
 from oddsocks.core.streams import Purpose, generator
 from oddsocks.data.forms import Form
 from oddsocks.methods.neural.latent import GivenPrior
-from oddsocks.methods.neural.learning import FEWEST_USABLE, Learned, Trainer
-from oddsocks.methods.neural.method import COMMON
+from oddsocks.methods.neural.learning import Learned, Trainer
+from oddsocks.methods.neural.piles import find_piles, without_piles
 from oddsocks.methods.neural.rounds import Round, TrainingDensity
 from oddsocks.neural.density.encodings import Points
 from oddsocks.neural.density.series import Layout
@@ -26,9 +25,7 @@ class Trained:
     """For one pattern of gaps."""
 
     places: np.ndarray  # of the outputs that are there
-    # Results that many simulations share, such as an outbreak that never began. A density would
-    # spend itself on such a pile, whose posterior is simply the parameters that gave it.
-    piles: np.ndarray
+    piles: np.ndarray  # the posterior of each is simply the parameters that gave it
     learned: Learned
 
 
@@ -62,12 +59,9 @@ class Simulated:
         return (self.outputs[:, places] == values).all(axis=1)
 
     def train(self, places: np.ndarray, threads: int) -> Trained:
-        outputs, failed = self.outputs.take(places, axis=1), self.failed(places)
-        piles = _piles(outputs[~failed])
-        left_out = failed.copy()
-        for pile in piles:
-            left_out |= self.matching(places, pile)
-        outputs[left_out if (~left_out).sum() >= 2 * FEWEST_USABLE else failed] = np.nan
+        outputs = self.outputs.take(places, axis=1)
+        piles = find_piles(outputs)
+        outputs = without_piles(outputs, piles)
 
         layout = Layout.of(self.form.series(), np.isin(np.arange(self.form.size), places))
         rng = generator(self.seed, Purpose.TRAINING)
@@ -75,10 +69,3 @@ class Simulated:
         learned = trainer.learn(None, self.density, self.points, outputs, rng, last=True)
         assert learned is not None
         return Trained(places, piles, learned)
-
-
-def _piles(outputs: np.ndarray) -> np.ndarray:
-    counts = Counter(row.tobytes() for row in outputs + 0.0)  # which makes -0 into 0
-    least = max(COMMON * len(outputs), FEWEST_USABLE)
-    piles = [np.frombuffer(row) for row, count in counts.items() if count > least]
-    return np.reshape(piles, (len(piles), outputs.shape[1]))

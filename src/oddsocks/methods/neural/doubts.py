@@ -22,6 +22,12 @@ ONE_SD_AROUND = 0.16, 0.84  # the median
 FEWEST_NEAR = 25  # for each parameter, and as many again
 REPEATS = 8  # of the estimate of the observation's evidence
 CLEAR_MARGIN = 1.0  # in log evidence, below that of every held-out simulation
+STRANGEST = 0.002  # the quantile of those that stands for their least
+FEWEST_DISTINCT = 0.5  # as a share of the draws
+UNLIKE = (
+    "observed is unlike the simulations, so the networks' answer for it means little: check its "
+    "units, and that the model and prior can produce it"
+)
 CURE = "raise simulations, narrow the prior, or pass a summary of fewer numbers"
 
 
@@ -46,21 +52,20 @@ class Doubts(NamedTuple):
         """`simulated` are the latent points of the simulations that succeeded, if in rounds."""
         repeated = np.tile(observed, (REPEATS, 1))
         log_evidence = np.median(Rivals.of(estimate, repeated, None, rng).log_evidences())
+        # An evidence is 0 where every rival fell outside the prior or the training set.
+        least = np.sort(learned.log_evidences)[int(STRANGEST * len(learned.log_evidences))]
         return cls(
             float(np.mean(learned.levels < LEVEL)),
             len(learned.levels),
             draws.latent.shape[1],
             _disagreement(estimate, observed, draws),
             np.inf if simulated is None else _near(estimate, draws, simulated, rng),
-            float(np.quantile(learned.log_evidences, 0.002, method="lower") - log_evidence),
+            float(least - log_evidence) if least > -np.inf else -np.inf,
         )
 
     def warning(self) -> str | None:
         if self.strangeness > CLEAR_MARGIN:
-            return (
-                "observed is unlike the simulations, so the networks' answer for it means little: "
-                "check its units, and that the model and prior can produce it"
-            )
+            return UNLIKE
         if self.near < FEWEST_NEAR * (self.dimensions + 1):
             return f"only about {self.near:.0f} simulations lie near the posterior: {CURE}"
         if self.disagreement > LARGEST_DISAGREEMENT * np.sqrt(self.dimensions):
@@ -75,6 +80,22 @@ class Doubts(NamedTuple):
                 f"{self.coverage:.0%} of the held-out simulations: {CURE}"
             )
         return None
+
+
+def impossible(observed: np.ndarray, outputs: np.ndarray) -> str | None:
+    """The networks do not read an output that never varied."""
+    differs = (np.ptp(outputs, axis=0) == 0) & (observed != outputs[0])
+    return UNLIKE if differs.any() else None
+
+
+def stuck(draws: Points) -> str | None:
+    distinct = len(np.unique(draws.latent, axis=0)) / len(draws.latent)
+    if distinct >= FEWEST_DISTINCT:
+        return None
+    return (
+        f"the networks' posterior is so thin that only {distinct:.0%} of its draws are distinct: "
+        "check that the simulator has all of the data's noise"
+    )
 
 
 def _disagreement(estimate: Estimate, observed: np.ndarray, draws: Points) -> float:

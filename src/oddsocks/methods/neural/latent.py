@@ -17,6 +17,7 @@ from oddsocks.priors.base import SURVEY_KEY, BasePrior
 from oddsocks.priors.prior import BoundPrior
 
 MOST_GAUSSIANS = 12
+NEGLIGIBLE_SHARE = 1e-6
 POINTS_FOR_A_GAUSSIAN = 15  # and for each dimension
 
 TABLE_KNOTS = 33  # of a column's quantile function. More would follow its noise
@@ -147,6 +148,6 @@ def fitted_proposal(
 
 def as_proposal(shares: np.ndarray, means: np.ndarray, roots: np.ndarray) -> Proposal:
     """Gaussians over every coordinate."""
-    active, kept = np.arange(means.shape[1]), shares > 1e-6
+    active, kept = np.arange(means.shape[1]), shares > NEGLIGIBLE_SHARE
     gaussians = (Gaussian(active, *pair) for pair in zip(means[kept], roots[kept], strict=True))
     return Proposal(tuple(gaussians), tuple((shares[kept] / shares[kept].sum()).tolist()))

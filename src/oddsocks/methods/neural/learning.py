@@ -68,7 +68,7 @@ class Trainer:
     budget: int  # simulations, in all the rounds
     threads: int
     seconds: float = np.inf  # for the training
-    report: Callable[[float], object] = float  # is told the share that is done
+    report: Callable[[float], object] = lambda done: None  # is told the share that is done
 
     def learn(
         self,
@@ -90,16 +90,12 @@ class Trainer:
                 raise _too_few(usable, len(outputs))
             return None
 
-        steps = LAST_STEPS if last else EARLY_STEPS
-        if earlier is None or _has_narrowed(earlier.blend, usable):
-            blend, rate = (
-                Blend.start(simulations, self.layout, training.prior.whole, rng),
-                FIRST_RATE,
-            )
-            steps = ONLY_STEPS if last else EARLY_STEPS
+        if earlier is not None and _still_suits(earlier.blend, usable):
+            blend, steps, rate = earlier.blend, LAST_STEPS, LATER_RATE
         else:
-            blend, rate = earlier.blend, LATER_RATE
-        blend = self._trained(blend, simulations, steps, rate, rng)
+            blend = Blend.start(simulations, self.layout, training.prior.whole, rng)
+            steps, rate = ONLY_STEPS, FIRST_RATE
+        blend = self._trained(blend, simulations, steps if last else EARLY_STEPS, rate, rng)
 
         judged = usable.take(usable.held_out)
         count = min(LAST_TRUTHS if last else EARLY_TRUTHS, len(judged.weights))
@@ -138,9 +134,11 @@ def _too_few(usable: Simulations, count: int) -> NoDraws:
     )
 
 
-def _has_narrowed(blend: Blend, usable: Simulations) -> bool:
+def _still_suits(blend: Blend, usable: Simulations) -> bool:
+    """Whether its scales do, which are those of the round that it began in."""
     now = Standard.of(usable.points.latent, usable.weights)
-    return bool((blend.parameter_scale.standard.sd > RESTART_NARROWING * now.sd).any())
+    has_narrowed = (blend.parameter_scale.standard.sd > RESTART_NARROWING * now.sd).any()
+    return not has_narrowed and blend.output_scale.can_read(usable.outputs)
 
 
 class Crew:

@@ -16,11 +16,12 @@ from oddsocks.loops.particles import Particles, joined
 from oddsocks.loops.proposal import PRIOR, Proposal
 from oddsocks.loops.run import Run
 from oddsocks.methods.base import Method, NoDraws, Result, Steps
-from oddsocks.methods.neural.doubts import Doubts
+from oddsocks.methods.neural.doubts import Doubts, impossible, stuck
 from oddsocks.methods.neural.estimate import Estimate
 from oddsocks.methods.neural.latent import LatentPrior, fitted_proposal
-from oddsocks.methods.neural.learning import FEWEST_USABLE, Learned, Trainer
+from oddsocks.methods.neural.learning import Learned, Trainer
 from oddsocks.methods.neural.limits import most_simulations
+from oddsocks.methods.neural.piles import find_piles, without_piles
 from oddsocks.methods.neural.rounds import Round, TrainingDensity
 from oddsocks.methods.results import about_run
 from oddsocks.neural.density.series import Layout
@@ -30,8 +31,9 @@ ROUNDS = 4
 # A proposal is fitted to prior x likelihood^(1/2). The networks need the posterior's edges too.
 PROPOSAL_POWER = 0.5
 PROPOSAL_WIDENING = 1.1
+PROPOSAL_DRAWS = 1000
 JUDGED_DRAWS = 1000
-COMMON = 0.05  # the share of the simulations that makes one result a pile
+LARGEST_LAST_ROUND = 1.5  # times the usual one
 
 # Shares of `seconds`, for each round. The rest is for the proposals and the draws.
 SIMULATING_SHARE = 0.11
@@ -97,17 +99,18 @@ class Neural(Method[NeuralState]):
         rng = generator(problem.seed, Purpose.NEURAL_DRAWS, len(state.rounds))
         draws = estimate.sampler(observed, rng).draws(max(self.draws, JUDGED_DRAWS))
         particles = joined(state.simulations)
-        simulated = self.prior.points_of(
-            particles[~np.isnan(_outputs(run, particles)[:, 0])]
-        ).latent
+        outputs = _outputs(run, particles)
+        usable = ~np.isnan(outputs[:, 0])
+        simulated = self.prior.points_of(particles[usable]).latent
         judged = draws.take(slice(JUDGED_DRAWS))
         doubts = Doubts.of(state.learned, estimate, observed, judged, simulated, rng)
+        warning = impossible(observed, outputs[usable]) or doubts.warning() or stuck(judged)
 
         values = problem.prior.columns.split(draws.thetas[: self.draws])
         sample = WeightedSample(values | problem.model.derived(values))
         about = about_run(problem, self.name, state.total_spent)
         about = about._replace(summary=problem.abc_metric.summary_name)
-        return Result(sample, about, warning=doubts.warning())
+        return Result(sample, about, warning=warning)
 
     def _budget(self, run: Run) -> int:
         if run.budget.only_timed:
@@ -118,7 +121,11 @@ class Neural(Method[NeuralState]):
         """A table's rows are one round. No round is left with only a few."""
         budget = self._budget(run)
         left, usual = budget - state.spent.simulations, math.ceil(budget / ROUNDS)
-        return left if left < 1.5 * usual or run.problem.prior.size < math.inf else usual
+        return (
+            left
+            if left < LARGEST_LAST_ROUND * usual or run.problem.prior.size < math.inf
+            else usual
+        )
 
     def _stage(self, run: Run, state: NeuralState) -> ImportanceStage:
         label = f"round {len(state.rounds) + 1}, simulating"
@@ -134,7 +141,7 @@ class Neural(Method[NeuralState]):
             return self.prior.density
         rng = generator(run.problem.seed, Purpose.CLUSTERING, len(state.rounds))
         sampler = self._estimate(state).sampler(_observed(run), rng, PROPOSAL_POWER)
-        draws = sampler.draws(JUDGED_DRAWS).latent
+        draws = sampler.draws(PROPOSAL_DRAWS).latent
         return fitted_proposal(draws, np.ones(len(draws)), rng, PROPOSAL_WIDENING)
 
     def _with_round(self, run: Run, state: NeuralState, is_late: bool) -> NeuralState:
@@ -175,19 +182,9 @@ def _observed(run: Run) -> np.ndarray:
 
 
 def _outputs(run: Run, particles: Particles) -> np.ndarray:
-    """Without the gaps, and with NaN for each simulation that says nothing of the observed shape.
-
-    Those are the failures and, if the observation is rare, any pile of equal results, such as a
-    penalty or an outbreak that never began. A density would spend itself on such a pile.
-    """
+    """Without the gaps. Failures are NaN, and so are piles unless the observation is one."""
     outputs = particles.summaries[:, run.problem.abc_metric.present]
     outputs[particles.distance == math.inf] = np.nan
-    distances, counts = np.unique(particles.distance, return_counts=True)
-    is_common = counts > COMMON * len(outputs)
-    if is_common[distances == 0].any() or (~is_common).sum() < FEWEST_USABLE:
-        return outputs
-    for distance in distances[is_common]:
-        rows = np.flatnonzero(particles.distance == distance)
-        if (outputs[rows] == outputs[rows[0]]).all():
-            outputs[rows] = np.nan
-    return outputs
+    piles = find_piles(outputs)
+    is_observed = (piles == _observed(run)).all(axis=1)
+    return outputs if is_observed.any() else without_piles(outputs, piles)

@@ -17,7 +17,7 @@ from oddsocks.neural.density.blend import MIXTURE, POSTERIOR
 CANDIDATES = 32  # for each simulation, with the truth
 SHARE_STEPS = 10  # the members' shares are so many-ths
 LARGEST_GAP = 40  # in log-likelihood from the truth, so that no wild estimate decides alone
-NUMBERS_AT_ONCE = 2**22  # in the posterior network's covariances
+NUMBERS_AT_ONCE = 2**19  # in the covariances of one of the posterior network's components
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,7 @@ class Rivals:
     ) -> Rivals:
         prior = estimate.training.prior
         dimensions = prior.space.dimensions
-        parts = np.array_split(outputs, len(outputs) * dimensions**2 // NUMBERS_AT_ONCE * 8 + 1)
+        parts = np.array_split(outputs, len(outputs) * dimensions**2 // NUMBERS_AT_ONCE + 1)
         latent = np.vstack([estimate.blend.posteriors(x).sample(CANDIDATES, rng) for x in parts])
         if truths is not None:
             latent[:, 0] = truths

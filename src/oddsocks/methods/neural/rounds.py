@@ -50,6 +50,10 @@ class TrainingDensity:
         return log_prior(self.prior.space, latent) + log_pooled + log_weights
 
     def _logs(self, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Of the weights, and of the pooled density over the prior's.
+
+        That ratio is the sum over the rounds of share x proposal / (prior x mass inside).
+        """
         space, latest = self.prior.space, self.rounds[-1]
         tries = sum(r.simulations / r.mass_inside for r in self.rounds)
         log_pooled = self.pooled.log_ratios(space, latent)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddsocks.adaptation.warmup import STRIDE
 from oddsocks.loops.proposal import Proposal, log_prior
 from oddsocks.methods.base import NoDraws
 from oddsocks.methods.neural.latent import LatentPrior, fitted_proposal
@@ -108,7 +109,7 @@ class Tempering:
         picks = self.rng.choice(len(proposal.shares), count, p=proposal.shares)
         for k, gaussian in enumerate(proposal.gaussians):
             steps[picks == k] = steps[picks == k] @ gaussian.root.T
-        longest = 2.4 / math.sqrt(steps.shape[1])
+        longest = STRIDE / math.sqrt(steps.shape[1])
         return steps * longest * np.exp(-SHORTEST_STEP * self.rng.random((count, 1)))
 
     def _accept(self, cloud: Cloud, moved: Cloud, power: float, ratios: np.ndarray) -> np.ndarray:

@@ -27,6 +27,9 @@ from oddsocks.neural.density.series import Layout, SeriesDensity
 from oddsocks.neural.density.training import Pace, Plan
 
 GAUSSIAN, MIXTURE, POSTERIOR, SERIES = range(4)
+# The components of a mixture, for up to so many values.
+LIKELIHOOD_COMPONENTS = {4: 8, 40: 4, np.inf: 2}
+POSTERIOR_COMPONENTS = {6: 8, np.inf: 4}
 MOST_SKIPPED_OUTPUTS = 32  # that the posterior network's last layer reads
 NUMBERS_AT_ONCE = 2**16  # so that the temporaries stay in the cache
 FEWEST_ROWS_AT_ONCE = 512
@@ -79,13 +82,13 @@ class Blend:
         inputs, values = blend._as_likelihood(points, outputs)
         likelihood = partial(Density.start, inputs, values, weights, scale.whole, rng)
         gaussian = likelihood(components=1)
-        mixture = likelihood(components=8 if size <= 4 else 4 if size <= 40 else 2)
+        mixture = likelihood(components=_components(LIKELIHOOD_COMPONENTS, size))
         posterior = Density.start(
             *blend._as_posterior(points, outputs),
             weights,
             np.zeros(dimensions, np.intp),
             rng,
-            components=8 if dimensions <= 6 else 4,
+            components=_components(POSTERIOR_COMPONENTS, dimensions),
             skip=size <= MOST_SKIPPED_OUTPUTS,
         )
         series = None
@@ -185,6 +188,10 @@ class Blend:
 
     def _seen(self, outputs: np.ndarray) -> np.ndarray:
         return self.output_standard(self.output_scale.points(outputs))
+
+
+def _components(by_size: Mapping[float, int], size: int) -> int:
+    return next(count for most, count in by_size.items() if size <= most)
 
 
 def _outcomes(succeeded: np.ndarray) -> Values:

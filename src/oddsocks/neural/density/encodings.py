@@ -63,6 +63,12 @@ class OutputScale:
         ends = outputs.min(axis=0), outputs.max(axis=0)
         return cls(columns, np.array(units), whole.astype(np.intp), *ends)
 
+    def can_read(self, outputs: np.ndarray) -> bool:
+        """False if a column has begun to vary, or has stopped being whole."""
+        others = np.delete(outputs, self.columns, axis=1)
+        fractions = outputs[:, self.columns[self.whole > 0]] % 1
+        return not np.ptp(others, axis=0).any() and not fractions.any()
+
     def covering(self, outputs: np.ndarray) -> OutputScale:
         """The same scales, for a range that may have grown."""
         outputs = outputs[:, self.columns]
@@ -103,7 +109,7 @@ def _best_unit(x: np.ndarray, weights: np.ndarray) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Steps:
+class Levels:
     """A whole-number parameter, whose values are cells of one latent coordinate."""
 
     coordinate: int
@@ -122,7 +128,7 @@ class ParameterScale:
     """
 
     standard: Standard
-    steps: tuple[Steps, ...]
+    steps: tuple[Levels, ...]
 
     @classmethod
     def of(
@@ -135,7 +141,7 @@ class ParameterScale:
             centres = np.bincount(places, points.latent[:, coordinate]) / np.bincount(places)
             few = len(levels) <= MOST_STEPS // len(whole)
             thresholds = levels[:-1] if few else levels[:0]
-            steps.append(Steps(coordinate, column, levels, centres, thresholds))
+            steps.append(Levels(coordinate, column, levels, centres, thresholds))
         return cls(Standard.of(points.latent, weights), tuple(steps))
 
     def __call__(self, points: Points) -> np.ndarray:

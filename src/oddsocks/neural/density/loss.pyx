@@ -180,7 +180,8 @@ ctypedef struct Edge:
 
 
 cdef inline Edge edge_at(double z) noexcept nogil:
-    # The normal distribution function is near the logistic of this, in the bulk and in the tails.
+    # The normal distribution function is near the logistic of this, in the bulk and in the tails:
+    # it begins as 1.6 z, which has the normal's slope, and ends as about z^2 / 2.
     cdef double stretch = sqrt(2.56 + 0.26 * z * z)
     return Edge(z * stretch, 2 * stretch - 2.56 / stretch)
 

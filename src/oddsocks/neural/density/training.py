@@ -16,6 +16,7 @@ HELD_OUT_EVERY = 10
 JUDGED_BATCHES = 6  # of held-out examples, at most
 JUDGEMENTS = 20
 PATIENCE = 8  # judgements without a better one
+FIRST_GAIN = 1.5  # the variance of a hidden weight, times the inputs of its unit
 WARM_UP_STEPS = 30
 DECAYING_SHARE = 0.8  # of the steps, over which the rate falls to 0
 OUTLIER = 30  # in loss above the median, beyond which a held-out example counts no worse
@@ -54,7 +55,7 @@ def initial_weights(perceptron: Perceptron, rng: np.random.Generator) -> np.ndar
     """The last layer is 0, so its biases alone give the first answer."""
     weights = aligned(perceptron.size)
     for matrix in perceptron.matrices(weights)[:-1]:
-        matrix[1:] = rng.normal(0, np.sqrt(1.5 / matrix.shape[1]), matrix[1:].shape)
+        matrix[1:] = rng.normal(0, np.sqrt(FIRST_GAIN / matrix.shape[1]), matrix[1:].shape)
     return weights
 
 
@@ -65,7 +66,7 @@ def train(
     plan: Plan,
     rng: np.random.Generator,
     components: int = 1,
-    pace: Pace = float,
+    pace: Pace = lambda done: done,
 ) -> np.ndarray:
     """New weights, or `start` if none did better. The outputs are `components` equal parts."""
     chances = np.where(examples.held_out, 0, examples.weights)
