@@ -121,11 +121,8 @@ class Neural(Method[NeuralState]):
         """A table's rows are one round. No round is left with only a few."""
         budget = self._budget(run)
         left, usual = budget - state.spent.simulations, math.ceil(budget / ROUNDS)
-        return (
-            left
-            if left < LARGEST_LAST_ROUND * usual or run.problem.prior.size < math.inf
-            else usual
-        )
+        is_table = run.problem.prior.size < math.inf
+        return left if is_table or left < LARGEST_LAST_ROUND * usual else usual
 
     def _stage(self, run: Run, state: NeuralState) -> ImportanceStage:
         label = f"round {len(state.rounds) + 1}, simulating"
