@@ -25,15 +25,15 @@ def normal_fit(sd):
 @pytest.mark.slow
 def test_calibrate_passes_a_right_fit_and_catches_an_overconfident_one():
     right, narrow = (
-        od.calibrate(noisy, NORMAL, normal_fit(sd), trials=600, seed=1) for sd in (1, 0.6)
+        od.calibrate(noisy, NORMAL, normal_fit(sd), trials=1000, seed=1) for sd in (1, 0.6)
     )
-    stderr = np.sqrt(0.09 / 600)
+    stderr = np.sqrt(0.09 / 1000)
     assert_close(right.coverage("mu", 0.9), 0.9, stderr, near_miss=0.8)
     # That fit's mean is x / 1.36, and its variance 0.36 / 1.36.
     error = np.hypot(0.36, 1) / 1.36
     exact = 2 * stats.norm.cdf(1.645 * np.sqrt(0.36 / 1.36) / error) - 1
     assert_close(
-        narrow.coverage("mu", 0.9), exact, np.sqrt(exact * (1 - exact) / 600), near_miss=0.9
+        narrow.coverage("mu", 0.9), exact, np.sqrt(exact * (1 - exact) / 1000), near_miss=0.9
     )
     assert narrow.pvalue("mu") < 1e-5 < right.pvalue("mu")
     assert right.ranks["mu"].max() <= right.draws == 100

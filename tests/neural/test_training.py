@@ -77,8 +77,10 @@ GAPS = pytest.mark.parametrize("gaps", [[], [1, 4, 5, 8], [0, 1, 2, 3, 4, 5]])
 @pytest.mark.slow
 @GAPS
 def test_summary_has_the_error_of_the_exact_posterior_mean(level_summary, gaps):
-    mu, series, _, sd = levels(4000, gaps)
-    assert_mean((level_summary(series)[:, 0] - mu) ** 2 / sd**2, 1, near_miss=1.2)
+    """Within a tenth. Measured from that mean, the excess has none of the truths' own noise."""
+    _, series, mean, sd = levels(4000, gaps)
+    assert np.mean((level_summary(series)[:, 0] - mean) ** 2) < 0.1 * sd**2
+    assert np.mean((series[:, -1] - mean) ** 2) > 0.1 * sd**2  # as the last value alone is not
 
 
 @pytest.mark.slow
