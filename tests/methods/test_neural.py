@@ -279,6 +279,37 @@ def test_a_rare_binary_outcome():
         assert_near(post["p"], 0.08 * 2 / 3, 0.08 / 18**0.5)
 
 
+@pytest.mark.slow
+def test_a_hole_in_the_prior_of_a_table_stays_empty():
+    rng = np.random.default_rng(6)
+    m = rng.random(8000) + 2 * rng.integers(2, size=8000)
+    table, grid = od.Table({"m": m}, rng.normal(m, 0.3)), np.r_[0:1:500j, 2:3:500j]
+    exact = moments(grid, stats.norm.logpdf(1.45, grid, 0.3))
+    for post in (
+        od.Sampler(table, 1.45, seed=1).fit(),
+        od.learn_posterior(table, seed=1)(1.45, seed=1),
+    ):
+        assert not ((post["m"] > 1) & (post["m"] < 2)).any()
+        assert_near(post["m"], *exact)
+
+
+@pytest.mark.slow
+def test_two_outputs_that_differ_by_a_millionth():
+    def simulate(rng, mu):
+        start = rng.uniform(0, 1e6, len(mu))
+        return np.c_[start, start + rng.normal(mu, 1)]
+
+    post = sampler(simulate, [40_000.0, 40_002.0], NORMAL).fit(simulations=5000)
+    assert_near(post["mu"], *noisy_answer([2, np.nan, np.nan]))
+
+
+def test_a_fraction_for_a_count_is_reported():
+    prior = {"p": stats.uniform()}
+    network = od.learn_posterior(lambda rng, p: rng.binomial(20, p), prior, simulations=800, seed=1)
+    with pytest.warns(od.SamplingWarning, match="unlike the simulations"):
+        network(0.4)
+
+
 def test_a_model_that_always_fails_is_named_as_the_cause():
     with pytest.raises(RuntimeError, match="all but 0 of 400 gave NaN"):
         sampler(lambda rng, mu: mu * np.nan, 1.0, NORMAL).neural(10, simulations=400)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import Any
 
@@ -116,6 +117,10 @@ class PosteriorNetwork:
     ) -> tuple[Weighted, str | None]:
         """With any doubt about them."""
         estimate = Estimate(trained.learned.blend, self.simulated.density)
-        found = weighted_draws(estimate, values, max(draws, JUDGED_DRAWS), rng)
+        is_table = self.prior.size < math.inf
+        if is_table and (rows := estimate.among_rows(self.simulated.points, values)):
+            found = Weighted(*rows)
+        else:
+            found = weighted_draws(estimate, values, max(draws, JUDGED_DRAWS), rng)
         judged = found.points.take(resample(found.weights, JUDGED_DRAWS, rng))
         return found, Doubts.of(trained.learned, estimate, values, judged, None, rng).warning()

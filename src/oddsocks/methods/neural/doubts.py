@@ -54,13 +54,17 @@ class Doubts(NamedTuple):
         log_evidence = np.median(Rivals.of(estimate, repeated, None, rng).log_evidences())
         # An evidence is 0 where every rival fell outside the prior or the training set.
         least = np.sort(learned.log_evidences)[int(STRANGEST * len(learned.log_evidences))]
+        strangeness = float(least - log_evidence) if least > -np.inf else -np.inf
+        scale = estimate.blend.output_scale
+        if (observed[scale.columns[scale.whole > 0]] % 1).any():  # a fraction for a count
+            strangeness = np.inf
         return cls(
             float(np.mean(learned.levels < LEVEL)),
             len(learned.levels),
             draws.latent.shape[1],
             _disagreement(estimate, observed, draws),
             np.inf if simulated is None else _near(estimate, draws, simulated, rng),
-            float(least - log_evidence) if least > -np.inf else -np.inf,
+            strangeness,
         )
 
     def warning(self) -> str | None:

@@ -7,15 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from oddsocks.adaptation.population import normalised
 from oddsocks.loops.proposal import Proposal, blend
 from oddsocks.methods.neural.latent import as_proposal
 from oddsocks.methods.neural.rounds import TrainingDensity
 from oddsocks.methods.neural.tempering import Tempering
 from oddsocks.neural.density.blend import Blend
 from oddsocks.neural.density.encodings import Points
+from oddsocks.posterior.weights import effective_size
 
 NETWORK_SHARE = 0.7  # of the sampler's first draws. The rest come as the training set did
 NETWORK_WIDENING = 1.15
+MOST_ROWS = 100_000
+FEWEST_EFFECTIVE_ROWS = 50
+NEGLIGIBLE = 1e-6  # a weight, against the mean one
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +50,19 @@ class Estimate:
             return np.where(log_training > -np.inf, logs, -np.inf)
 
         return Tempering(prior, self._base(observed), log_target, rng)
+
+    def among_rows(self, rows: Points, observed: np.ndarray) -> tuple[Points, np.ndarray] | None:
+        """A table's own rows, and weights from their likelihoods. None if too few have weight.
+
+        Only its rows show every hole and constraint of a table's prior.
+        """
+        rows, shares = rows.take(slice(MOST_ROWS)), self.blend.shares
+        members, _ = self.log_likelihoods(rows, observed[None], np.flatnonzero(shares).tolist())
+        weights = normalised(shares @ members)
+        if effective_size(weights) < FEWEST_EFFECTIVE_ROWS:
+            return None
+        kept = weights > NEGLIGIBLE / len(weights)
+        return rows.take(kept), weights[kept] / weights[kept].sum()
 
     def _base(self, observed: np.ndarray) -> Proposal:
         shares, means, roots = (part[0] for part in self.blend.posteriors(observed[None]))

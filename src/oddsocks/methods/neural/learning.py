@@ -128,9 +128,9 @@ def _can_teach(usable: Simulations) -> bool:
 
 def _too_few(usable: Simulations, count: int) -> NoDraws:
     return NoDraws(
-        f"the networks need {FEWEST_USABLE} varied simulations to learn from, and all but "
-        f"{len(usable.weights):,} of {count:,} gave NaN or infinity, or one and the same result. "
-        "Check the model and the prior, or raise the budget"
+        f"the networks need {FEWEST_USABLE} varied simulations to learn from, and "
+        f"{len(usable.weights):,} of {count:,} could be used. Raise the budget, and check that the "
+        "model does not give NaN, infinity, numbers beyond 1e150 or always the same result"
     )
 
 

@@ -26,6 +26,7 @@ from oddsocks.methods.neural.rounds import Round, TrainingDensity
 from oddsocks.methods.results import about_run
 from oddsocks.neural.density.series import Layout
 from oddsocks.posterior.sample import WeightedSample
+from oddsocks.posterior.weights import resample
 
 ROUNDS = 4
 # A proposal is fitted to prior x likelihood^(1/2). The networks need the posterior's edges too.
@@ -35,9 +36,10 @@ PROPOSAL_DRAWS = 1000
 JUDGED_DRAWS = 1000
 LARGEST_LAST_ROUND = 1.5  # times the usual one
 
-# Shares of `seconds`, for each round. The rest is for the proposals and the draws.
-SIMULATING_SHARE = 0.11
-TRAINING_SHARE = 0.08
+# Under `seconds`, each round keeps this share for the networks, or so many seconds if that is less.
+# The rest is for its simulations.
+NETWORKS_SHARE, NETWORKS_SECONDS = 0.14, 15.0
+TRAINING_SHARE = 0.6  # of the networks' time. The rest is for the proposals and the draws
 TIMED_BUDGET = 200_000  # simulations, at most, when there is only a time
 
 
@@ -72,20 +74,15 @@ class Neural(Method[NeuralState]):
         return NeuralState()
 
     def steps(self, run: Run, state: NeuralState) -> Steps[NeuralState]:
-        first_round = len(state.rounds)
         while (size := self._round_size(run, state)) > 0:
             if state.under_way is None:
                 under_way = Accepted(state.spent.next_index)
                 state = replace(state, proposal=self._proposal(run, state), under_way=under_way)
             assert state.under_way is not None
-            rule = StoppingRule(
-                size, bound=math.inf, deadline=run.budget.deadline(SIMULATING_SHARE)
-            )
+            rule = StoppingRule(size, bound=math.inf, deadline=_deadline(run))
             for under_way in accept_reject(run, self._stage(run, state), rule, state.under_way):
                 yield (state := replace(state, under_way=under_way))
-            is_late = (
-                len(state.rounds) + 1 - first_round >= ROUNDS and run.budget.seconds < math.inf
-            )
+            is_late = not _has_time_for_another_round(run)
             state = self._with_round(run, state, is_late)
             yield state
             if is_late:
@@ -106,8 +103,13 @@ class Neural(Method[NeuralState]):
         doubts = Doubts.of(state.learned, estimate, observed, judged, simulated, rng)
         warning = impossible(observed, outputs[usable]) or doubts.warning() or stuck(judged)
 
-        values = problem.prior.columns.split(draws.thetas[: self.draws])
-        sample = WeightedSample(values | problem.model.derived(values))
+        thetas, weights, picks = draws.thetas[: self.draws], None, None
+        is_table = problem.prior.size < math.inf
+        if is_table and (rows := estimate.among_rows(self.prior.points_of(particles), observed)):
+            thetas, weights = rows[0].thetas, rows[1]
+            picks = resample(weights, self.draws, rng)
+        values = problem.prior.columns.split(thetas)
+        sample = WeightedSample(values | problem.model.derived(values), weights, picks)
         about = about_run(problem, self.name, state.total_spent)
         about = about._replace(summary=problem.abc_metric.summary_name)
         return Result(sample, about, warning=warning)
@@ -159,7 +161,7 @@ class Neural(Method[NeuralState]):
             Layout.of(metric.form.series(), metric.present),
             min(budget, ROUNDS * spent.simulations // len(rounds)),
             self.threads,
-            TRAINING_SHARE * run.budget.seconds,
+            TRAINING_SHARE * _networks_seconds(run),
             partial(run.progress.update, f"round {number + 1}, training"),
         )
         learned = trainer.learn(
@@ -171,6 +173,25 @@ class Neural(Method[NeuralState]):
             last=is_late or spent.simulations >= budget,
         )
         return NeuralState(spent, rounds, simulations, learned)
+
+
+def _networks_seconds(run: Run) -> float:
+    seconds = run.budget.seconds
+    return min(NETWORKS_SHARE * seconds, NETWORKS_SECONDS) if seconds < math.inf else math.inf
+
+
+def _deadline(run: Run) -> float:
+    """For the simulations of a round that begins now."""
+    if run.budget.seconds == math.inf:
+        return math.inf
+    return run.budget.deadline(1 / ROUNDS) - _networks_seconds(run)
+
+
+def _has_time_for_another_round(run: Run) -> bool:
+    """After this one's networks."""
+    seconds = run.budget.seconds
+    needed = _networks_seconds(run) + seconds / ROUNDS
+    return seconds == math.inf or run.budget.elapsed + needed < seconds
 
 
 def _observed(run: Run) -> np.ndarray:

@@ -15,6 +15,8 @@ LOG_UNIT = 0.01  # of a positive column's least value, which makes its asinh a l
 CLEAR_GAIN = 0.25  # in Gaussian log-likelihood for each value, for which a column is compressed
 OPEN = 1e9  # how far an interval at the end of a column's range reaches
 LARGEST_INPUT = 30.0  # in standard deviations
+# What a partner leaves of a column's sd. More needs no help, and less is only rounding.
+NEAR_REPEAT = 1e-10, 3e-3
 MOST_STEPS = 128  # inputs that tell whole-number parameters apart
 
 
@@ -45,13 +47,18 @@ class Standard:
 
 @dataclass(frozen=True, eq=False)
 class OutputScale:
-    """The columns that vary, each linear or, where that is clearly more normal, asinh(x / unit)."""
+    """The columns that vary, each linear or, where that is clearly more normal, asinh(x / unit).
+
+    One that nearly repeats an earlier one, as an end time does a start, becomes their difference.
+    """
 
     columns: np.ndarray
     units: np.ndarray  # 0 for a linear column
     whole: np.ndarray  # 1 for a column of whole numbers
     least: np.ndarray
     greatest: np.ndarray
+    partners: np.ndarray  # that earlier column
+    slopes: np.ndarray  # on it, and 0 for a column that has none
 
     @classmethod
     def of(cls, outputs: np.ndarray, weights: np.ndarray) -> OutputScale:
@@ -61,7 +68,8 @@ class OutputScale:
         step = len(outputs) // SURVEYED + 1
         units = [_best_unit(column, weights[::step]) for column in outputs[::step].T]
         ends = outputs.min(axis=0), outputs.max(axis=0)
-        return cls(columns, np.array(units), whole.astype(np.intp), *ends)
+        partners = _partners(_compressed(outputs[::step], np.array(units)))
+        return cls(columns, np.array(units), whole.astype(np.intp), *ends, *partners)
 
     def can_read(self, outputs: np.ndarray) -> bool:
         """False if a column has begun to vary, or has stopped being whole."""
@@ -76,22 +84,36 @@ class OutputScale:
         return replace(self, least=least, greatest=np.maximum(self.greatest, outputs.max(axis=0)))
 
     def points(self, outputs: np.ndarray) -> np.ndarray:
-        return self._compressed(outputs[:, self.columns])
+        points = _compressed(outputs[:, self.columns], self.units)
+        return points - self.slopes * points[:, self.partners] if self.slopes.any() else points
 
     def values(self, outputs: np.ndarray) -> Values:
         """A whole number stands for all that round to it, and one at an end for all beyond too."""
-        outputs = outputs[:, self.columns]
-        points = self._compressed(outputs)
         if not self.whole.any():
-            return Values(points)
-        below = np.where(outputs > self.least, points - self._compressed(outputs - 0.5), OPEN)
-        above = np.where(outputs < self.greatest, self._compressed(outputs + 0.5) - points, OPEN)
-        return Values(points, below, above)
+            return Values(self.points(outputs))
+        x = outputs[:, self.columns]
+        low, middle, high = (_compressed(x + shift, self.units) for shift in (-0.5, 0, 0.5))
+        below = np.where(x > self.least, middle - low, OPEN)
+        above = np.where(x < self.greatest, high - middle, OPEN)
+        return Values(self.points(outputs), below, above)
 
-    def _compressed(self, x: np.ndarray) -> np.ndarray:
-        compressed, x = self.units > 0, x.copy()
-        x[:, compressed] = np.arcsinh(x[:, compressed] / self.units[compressed])
-        return x
+
+def _compressed(x: np.ndarray, units: np.ndarray) -> np.ndarray:
+    compressed, x = units > 0, x.copy()
+    x[:, compressed] = np.arcsinh(x[:, compressed] / units[compressed])
+    return x
+
+
+def _partners(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the earlier one that is most like it, and the slope of a near repeat."""
+    standard = Standard.of(points, np.ones(len(points)))
+    scores = (points - standard.mean) / standard.sd
+    correlations = np.tril(scores.T @ scores / len(scores), -1)
+    partners = abs(correlations).argmax(axis=1)
+    slopes = correlations[np.arange(len(partners)), partners]
+    left = (scores - slopes * scores[:, partners]).std(axis=0)
+    is_near = (NEAR_REPEAT[0] < left) & (left < NEAR_REPEAT[1])
+    return partners, np.where(is_near, slopes * standard.sd / standard.sd[partners], 0)
 
 
 def _best_unit(x: np.ndarray, weights: np.ndarray) -> float:
