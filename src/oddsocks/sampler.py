@@ -133,8 +133,10 @@ class Sampler:
             method = self.neural
         else:
             method = self.smc if isinstance(self.model, Simulates) else self.rejection
-            if simulations is not None:
-                draws = min(draws, math.ceil(LARGEST_ABC_SHARE * simulations))
+            most = draws if simulations is None else math.ceil(LARGEST_ABC_SHARE * simulations)
+            if most < draws:
+                warn(f"the budget allows only {most:,} of the {draws:,} draws: raise simulations")
+                draws = most
         return method(draws, simulations=simulations, seconds=seconds, checkpoint=checkpoint)
 
     def rejection(

@@ -93,7 +93,8 @@ def test_fit_takes_a_likelihood_and_leaves_what_is_too_large_to_abc():
     wide = sampler(lambda rng, mu: rng.normal(mu, 50, (2001, len(mu))).T, np.zeros(2001), NORMAL)
     with pytest.raises(ValueError, match="up to 2,000 numbers"):
         wide.neural(10, simulations=1000)
-    assert sampler(noisy, [0.1, 0, 0], NORMAL).fit(simulations=150).method == "smc"
+    with pytest.warns(od.SamplingWarning, match="only 15 of the 1,000 draws"):
+        assert sampler(noisy, [0.1, 0, 0], NORMAL).fit(simulations=150).method == "smc"
 
 
 def test_neural_needs_a_budget():
@@ -285,10 +286,8 @@ def test_a_hole_in_the_prior_of_a_table_stays_empty():
     m = rng.random(8000) + 2 * rng.integers(2, size=8000)
     table, grid = od.Table({"m": m}, rng.normal(m, 0.3)), np.r_[0:1:500j, 2:3:500j]
     exact = moments(grid, stats.norm.logpdf(1.45, grid, 0.3))
-    for post in (
-        od.Sampler(table, 1.45, seed=1).fit(),
-        od.learn_posterior(table, seed=1)(1.45, seed=1),
-    ):
+    network = od.learn_posterior(table, seed=1)
+    for post in od.Sampler(table, 1.45, seed=1).fit(), network(1.45, seed=1):
         assert not ((post["m"] > 1) & (post["m"] < 2)).any()
         assert_near(post["m"], *exact)
 
@@ -311,7 +310,7 @@ def test_a_fraction_for_a_count_is_reported():
 
 
 def test_a_model_that_always_fails_is_named_as_the_cause():
-    with pytest.raises(RuntimeError, match="all but 0 of 400 gave NaN"):
+    with pytest.raises(RuntimeError, match="0 of 400 could be used"):
         sampler(lambda rng, mu: mu * np.nan, 1.0, NORMAL).neural(10, simulations=400)
 
 
