@@ -2,6 +2,8 @@ from typing import Any, final
 
 import numpy as np
 
+SPARSE_SHARE: float
+
 @final
 class Layers:
     @property
