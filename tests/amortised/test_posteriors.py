@@ -126,7 +126,7 @@ def test_it_doubts_data_that_are_in_range_but_unlike_the_simulations():
         (noisy, {"mu": 1}, 1000, "fixes every parameter"),
         (noisy, {"mu": stats.norm(np.zeros(101))}, 1000, "100 parameters"),
         (lambda rng, mu: np.zeros(2001), NORMAL, 1000, "2,000 numbers"),
-        (lambda rng, mu: np.nan, NORMAL, 200, "NaN or infinity"),
+        (lambda rng, mu: np.nan, NORMAL, 200, "0 of 200 could be used"),
         (lambda rng, mu: 1, NORMAL, 200, "the same result"),
         (od.Table(np.arange(50), np.arange(50)), None, None, "200 rows"),
     ],
