@@ -7,6 +7,7 @@ source .ci/common.sh
 
 cp -r "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" "$scratch/python"
 cp -r "$(python -c 'import numpy; print(numpy.get_include())')" "$scratch/numpy"
+sed -i '/define NPY_HAVE_ENDIAN_H/d' "$scratch/numpy/numpy/_numpyconfig.h"  # only Linux has it
 
 compile() {
     find src -name '*.c' -not -path '*/_avx*' | grep . | xargs -n 1 python -m ziglang cc -c -o "$scratch/object" \
@@ -23,5 +24,4 @@ done
 # The headers describe this machine. Windows has a 32-bit long, and lacks these parts of POSIX.
 sed -i -E 's/(define (NPY_)?SIZEOF_LONG) 8/\1 4/; /define HAVE_(SYS_SELECT|ALLOCA|CRYPT)_H/d' \
     "$scratch/python/pyconfig.h" "$scratch/numpy/numpy/_numpyconfig.h"
-sed -i '/define NPY_HAVE_ENDIAN_H/d' "$scratch/numpy/numpy/_numpyconfig.h"
 compile x86_64-windows-gnu -U__SIZEOF_INT128__
