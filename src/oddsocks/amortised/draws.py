@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddsocks.adaptation.population import normalised
 from oddsocks.loops.proposal import blend
 from oddsocks.methods.neural.estimate import Estimate
-from oddsocks.methods.neural.latent import as_proposal
 from oddsocks.neural.density.encodings import Points
 from oddsocks.posterior.weights import effective_size
 
@@ -32,21 +32,20 @@ def weighted_draws(
     estimate: Estimate, observed: np.ndarray, effective: int, rng: np.random.Generator
 ) -> Weighted:
     """With an effective size of at least `effective`."""
-    prior, tempering = estimate.training.prior, estimate.sampler(observed, rng)
-    shares, means, roots = (part[0] for part in estimate.blend.posteriors(observed[None]))
-    network = as_proposal(shares, means, WIDENING * roots)
+    prior, network = estimate.training.prior, estimate.network_proposal(observed, WIDENING)
     proposal = blend([(1 - PRIOR_SHARE, network), (PRIOR_SHARE, prior.density)])
 
     batches, logs, count = [], np.empty(0), effective
     while True:
         batches.append(batch := prior.draw(proposal, count, rng))
-        ratios = tempering.log_target(batch) - proposal.log_ratios(prior.space, batch.latent)
-        logs = np.append(logs, ratios)
-        weights = np.exp(logs - logs.max()) if np.isfinite(logs.max()) else np.zeros(len(logs))
+        log_proposal = proposal.log_ratios(prior.space, batch.latent)
+        logs = np.append(logs, estimate.log_target(batch, observed) - log_proposal)
+        weights = normalised(logs)
         reached = effective_size(weights)
         if reached >= effective:
             points = Points(*map(np.vstack, zip(*batches, strict=True)))
-            return Weighted(points, weights / weights.sum())
+            return Weighted(points, weights)
         if reached < LEAST_EFFICIENCY * len(logs):
-            return Weighted(tempering.draws(effective), np.full(effective, 1 / effective))
+            points = estimate.sampler(observed, rng).draws(effective)
+            return Weighted(points, np.full(effective, 1 / effective))
         count = math.ceil(len(logs) * (SPARE * effective / reached - 1))

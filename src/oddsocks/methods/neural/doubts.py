@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddsocks.adaptation.population import normalised
 from oddsocks.methods.neural.estimate import Estimate
 from oddsocks.methods.neural.latent import fitted_proposal
 from oddsocks.methods.neural.learning import Learned
@@ -118,4 +119,4 @@ def _near(
     posterior = fitted_proposal(draws.latent, np.ones(len(draws.latent)), rng)
     logs = posterior.log_ratios(space, simulated)
     logs -= estimate.training.pooled.log_ratios(space, simulated)
-    return effective_size(np.exp(logs - logs.max()))
+    return effective_size(normalised(logs))

@@ -98,14 +98,14 @@ class Neural(Method[NeuralState]):
         particles = joined(state.simulations)
         outputs = _outputs(run, particles)
         usable = ~np.isnan(outputs[:, 0])
-        simulated = self.prior.points_of(particles[usable]).latent
+        points = self.prior.points_of(particles)
         judged = draws.take(slice(JUDGED_DRAWS))
-        doubts = Doubts.of(state.learned, estimate, observed, judged, simulated, rng)
+        doubts = Doubts.of(state.learned, estimate, observed, judged, points.latent[usable], rng)
         warning = impossible(observed, outputs[usable]) or doubts.warning() or stuck(judged)
 
         thetas, weights, picks = draws.thetas[: self.draws], None, None
         is_table = problem.prior.size < math.inf
-        if is_table and (rows := estimate.among_rows(self.prior.points_of(particles), observed)):
+        if is_table and (rows := estimate.among_rows(points, observed)):
             thetas, weights = rows[0].thetas, rows[1]
             picks = resample(weights, self.draws, rng)
         values = problem.prior.columns.split(thetas)

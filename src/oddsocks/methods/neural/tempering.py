@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oddsocks.adaptation.population import normalised
 from oddsocks.adaptation.warmup import STRIDE
 from oddsocks.loops.proposal import Proposal, log_prior
 from oddsocks.methods.base import NoDraws
@@ -122,9 +123,7 @@ class Tempering:
 
 
 def _weights(cloud: Cloud, rise: float) -> np.ndarray:
-    logs = rise * (cloud.log_target - cloud.log_base)
-    weights = np.exp(logs - logs.max())
-    return weights / weights.sum()
+    return normalised(rise * (cloud.log_target - cloud.log_base))
 
 
 def _largest_rise(cloud: Cloud, most: float) -> float:
